@@ -1,0 +1,1 @@
+"""Stage settings, bundles, constructs and stacks."""

@@ -1,0 +1,1 @@
+"""Seller enrichment: three Lambda handlers over plain logic."""

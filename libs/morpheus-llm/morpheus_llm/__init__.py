@@ -1,0 +1,1 @@
+"""The library that the runtime and every Lambda bundle."""

@@ -1,0 +1,112 @@
+"""Bedrock models: ids, lifecycle, capabilities and prices."""
+
+import difflib
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+
+AS_OF = "2027-01-02"  # when MODELS was last checked
+
+
+class AgentModelIds(StrEnum):
+    CLAUDE_OPUS_5_5 = "us.anthropic.claude-opus-5-5"
+    CLAUDE_OPUS_4_6 = "us.anthropic.claude-opus-4-6-v1"
+    CLAUDE_SONNET_5_5 = "us.anthropic.claude-sonnet-5-5"
+    CLAUDE_SONNET_4_6 = "us.anthropic.claude-sonnet-4-6"
+    CLAUDE_SONNET_4 = "us.anthropic.claude-sonnet-4-20250514-v1:0"
+    CLAUDE_HAIKU_5_5 = "us.anthropic.claude-haiku-5-5"
+    CLAUDE_HAIKU_4_5 = "us.anthropic.claude-haiku-4-5-20251001-v1:0"
+    CLAUDE_HAIKU_3_5 = "us.anthropic.claude-3-5-haiku-20241022-v1:0"
+    CLAUDE_HAIKU_3 = "us.anthropic.claude-3-haiku-20240307-v1:0"
+    NOVA_MICRO = "us.amazon.nova-micro-v1:0"
+    NOVA_LITE = "us.amazon.nova-lite-v1:0"
+    NOVA_2_LITE = "us.amazon.nova-2-lite-v1:0"
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    usd_per_million: tuple[float, float] = (0, 0)  # input and output tokens, at list price
+    caches: bool = False  # takes cache points
+    thinks: bool = False  # by default, which counts against max_tokens
+    geographies: tuple[str, ...] = ("us", "eu", "global")  # inference profile prefixes
+    retired: str | None = None
+    successor: AgentModelIds | None = None
+
+
+_M = AgentModelIds
+_NOVA_1 = ("us", "eu", "apac")
+MODELS: dict[AgentModelIds, ModelFacts] = {
+    _M.CLAUDE_OPUS_5_5: ModelFacts((4, 20), caches=True, thinks=True, geographies=("us", "global")),
+    _M.CLAUDE_OPUS_4_6: ModelFacts((5, 25), caches=True),
+    _M.CLAUDE_SONNET_5_5: ModelFacts(
+        (2, 10), caches=True, thinks=True, geographies=("us", "global")
+    ),
+    _M.CLAUDE_SONNET_4_6: ModelFacts((3, 15), caches=True),
+    _M.CLAUDE_SONNET_4: ModelFacts(retired="2026-10-14", successor=_M.CLAUDE_SONNET_4_6),
+    _M.CLAUDE_HAIKU_5_5: ModelFacts(
+        (0.1, 0.5), caches=True, thinks=True, geographies=("us", "global")
+    ),
+    _M.CLAUDE_HAIKU_4_5: ModelFacts((1, 5), caches=True),
+    _M.CLAUDE_HAIKU_3_5: ModelFacts(retired="2026-06-19", successor=_M.CLAUDE_HAIKU_4_5),
+    _M.CLAUDE_HAIKU_3: ModelFacts(retired="2026-09-10", successor=_M.CLAUDE_HAIKU_4_5),
+    _M.NOVA_MICRO: ModelFacts((0.035, 0.14), geographies=_NOVA_1),
+    _M.NOVA_LITE: ModelFacts((0.06, 0.24), caches=True, geographies=_NOVA_1),
+    _M.NOVA_2_LITE: ModelFacts((0.33, 2.75)),
+}
+
+_PROFILE = re.compile(r"^(us|us-gov|eu|apac|au|jp|ca|global)\.")
+_MODEL_ID = re.compile(r"([a-z-]+\.)?[a-z0-9-]+\.[a-z0-9][a-z0-9.:-]*")
+_GEOGRAPHY = {"us": "us", "eu": "eu", "ap": "apac"}
+
+
+def foundation_model(model_id: str) -> str:
+    """The id without its inference profile's prefix."""
+    return _PROFILE.sub("", model_id)
+
+
+_BY_FOUNDATION = {foundation_model(member): facts for member, facts in MODELS.items()}
+
+
+def facts_of(model_id: str) -> ModelFacts:
+    """A model that the table lacks gets no cache points and no price."""
+    return _BY_FOUNDATION.get(foundation_model(model_id), ModelFacts())
+
+
+def resolve_model(name: str) -> str:
+    """The id for a member's name or a full id. Raises ValueError if it is unknown or retired."""
+    model_id = AgentModelIds.__members__.get(name.upper(), name)
+    if not _MODEL_ID.fullmatch(model_id):
+        current = [member.name for member, facts in MODELS.items() if not facts.retired]
+        nearest = difflib.get_close_matches(name.upper(), current, n=1, cutoff=0)[0]
+        raise ValueError(f"{name} is neither a known model nor a model id; did you mean {nearest}?")
+    facts = facts_of(model_id)
+    if facts.successor:
+        raise ValueError(f"{name} was retired on {facts.retired}; use {facts.successor.name}")
+    return model_id
+
+
+def profile_for(model: str, region: str) -> str:
+    """The id to call from `region`: a `us.` id follows the region, and any other stays as given.
+
+    Raises ValueError if no profile of the model serves the region.
+    """
+    model_id = resolve_model(model)
+    if not model_id.startswith("us."):
+        return model_id
+    offered = facts_of(model_id).geographies
+    for prefix in (_GEOGRAPHY.get(region.split("-")[0]), "global"):
+        if prefix in offered:
+            return f"{prefix}.{foundation_model(model_id)}"
+    raise ValueError(f"{model} has no inference profile in {region}; use NOVA_2_LITE or a full id")
+
+
+def cost_usd(model_id: str, usage: Mapping[str, int]) -> float:
+    """An estimate at list price, with cache reads at a tenth and cache writes at a quarter more."""
+    per_input, per_output = facts_of(model_id).usd_per_million
+    input_tokens = (
+        usage.get("inputTokens", 0)
+        + usage.get("cacheReadInputTokens", 0) * 0.1
+        + usage.get("cacheWriteInputTokens", 0) * 1.25
+    )
+    return (input_tokens * per_input + usage.get("outputTokens", 0) * per_output) / 1e6

@@ -1,0 +1,58 @@
+"""Secrets Manager values, read on first use and kept for a few minutes."""
+
+import threading
+import time
+from typing import Literal
+
+from botocore.exceptions import ClientError
+
+from morpheus_llm import aws
+from morpheus_llm.errors import MorpheusError
+
+type SecretName = Literal["hubspot", "hubspot-oauth", "hubspot-webhook", "tavily"]
+
+MAX_AGE_SECONDS = 300
+
+
+def command_to_set(name: SecretName, stage: str) -> str:
+    verb = "hubspot login" if name == "hubspot-oauth" else f"secrets set {name}"
+    return f"morpheus {verb} --stage {stage}"
+
+
+class Secret:
+    """One of a stage's secrets. Making one reads nothing."""
+
+    def __init__(self, name: SecretName, secret_id: str, stage: str) -> None:
+        self.name = name
+        self.secret_id = secret_id
+        self.stage = stage
+        self._lock = threading.Lock()
+        self._value = ""
+        self._expires = 0.0
+
+    def value(self) -> str:
+        # Wall-clock time, because the monotonic clock stands still across a snapshot restore.
+        with self._lock:
+            if time.time() >= self._expires:
+                self._value = self._read()
+                self._expires = time.time() + MAX_AGE_SECONDS
+            return self._value
+
+    def forget(self) -> None:
+        """Read afresh next time, as after a service has refused the value."""
+        self._expires = 0.0
+
+    def _read(self) -> str:
+        with aws.calling("Secrets Manager"):
+            try:
+                reply = aws.client("secretsmanager").get_secret_value(SecretId=self.secret_id)
+            except ClientError as error:
+                if error.response["Error"]["Code"] != "ResourceNotFoundException":
+                    raise
+                reply = {}
+        if value := reply.get("SecretString", "").strip():
+            return str(value)
+        raise MorpheusError(
+            "not_configured",
+            f"The {self.name} secret is not set. Run `{command_to_set(self.name, self.stage)}`.",
+        )

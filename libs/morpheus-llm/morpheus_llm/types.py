@@ -1,0 +1,44 @@
+"""What goes into an agent service, and what comes out."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from morpheus_llm.errors import MorpheusError
+
+
+@dataclass(frozen=True)
+class Guardrail:
+    id: str
+    version: str
+
+
+@dataclass
+class AgentConfig:
+    model_id: str
+    system_prompt: str
+    max_tokens: int
+    max_turns: int
+    structured_output_model: type | None = None
+    guardrail: Guardrail | None = None
+
+
+@dataclass
+class AgentResult:
+    output: str
+    # end_turn, max_turns, max_tokens, guardrail, deadline or invalid_output
+    stop_reason: str = "end_turn"
+    usage: dict[str, int] | None = None
+    structured_output: Any = None
+    # What went wrong without failing the call: a tool that was lost, a turn that was not saved.
+    warnings: list[MorpheusError] = field(default_factory=list)
+
+
+@dataclass
+class RunOptions:
+    system_prompt: str | None = None
+    max_turns: int | None = None
+    metadata: dict[str, Any] | None = None  # becomes trace attributes
+    session_id: str | None = None  # no session id, no memory
+    actor_id: str | None = None  # no actor, no long-term memory beyond the session
+    tenant_id: str | None = None
+    structured_output_model: type | None = None

@@ -1,0 +1,5 @@
+"""The import path for model ids."""
+
+from morpheus_llm.models import AgentModelIds
+
+__all__ = ["AgentModelIds"]

@@ -1,0 +1,1 @@
+"""The local deployment, and stand-ins for the services it cannot reach."""
