@@ -1,0 +1,107 @@
+"""Which tools each agent holds. To add a tool, write a factory and list it here."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from agentcore.config.loader import AppConfig
+from agentcore.session import SessionContext
+from agentcore.tools import factories
+from agentcore.tools.lifecycle import shut_down, warm_up
+from agentcore.tools.sub_agent import SubAgentConfig, current_config, make_sub_agent_tool
+from morpheus_llm.errors import MorpheusError
+from morpheus_llm.tools import (
+    add_numbers,
+    create_agentcore_browser,
+    create_hubspot_mcp,
+    create_tavily_mcp,
+)
+
+__all__ = [
+    "NAMED_TOOL_FACTORIES",
+    "PERSONA_TOOL_FACTORIES",
+    "SubAgentConfig",
+    "add_numbers",
+    "create_agentcore_browser",
+    "create_hubspot_mcp",
+    "create_tavily_mcp",
+    "make_sub_agent_tool",
+    "shut_down",
+    "tools_for",
+    "warm_up",
+]
+
+# Returns a tool, an MCP client or a list of them. Synthesis calls it too, so it uses no network.
+type ToolFactory = Callable[[SessionContext, AppConfig], Any]
+
+PERSONA_TOOL_FACTORIES: dict[str, list[ToolFactory]] = {
+    "sales_rep": [
+        factories.make_hubspot_tools,
+        factories.make_seller_score_tool,
+        factories.make_playbook_tool,
+        factories.make_objections_tool,
+    ],
+    "researcher": [factories.make_tavily_tools],
+    "dialler": [factories.make_add_numbers_tool, factories.make_hubspot_tools],
+    "research": [factories.make_tavily_tools],
+}
+
+# What a stage can name in `agents.<name>.tools`.
+NAMED_TOOL_FACTORIES: dict[str, ToolFactory] = {
+    "add_numbers": factories.make_add_numbers_tool,
+    "hubspot": factories.make_hubspot_tools,
+    "seller_score": factories.make_seller_score_tool,
+    "tavily": factories.make_tavily_tools,
+    "shell": factories.make_shell_tool,
+    "editor": factories.make_editor_tools,
+    "python_repl": factories.make_python_repl_tool,
+    "http_request": factories.make_http_request_tool,
+    "browser": factories.make_browser_tool,
+}
+
+# Corpora with a description of their own. Any other gets one made from its name.
+_CORPUS_FACTORIES: dict[str, ToolFactory] = {
+    "playbook": factories.make_playbook_tool,
+    "objections": factories.make_objections_tool,
+}
+
+
+def tools_for(name: str, ctx: SessionContext, config: AppConfig) -> list[Any]:
+    """The agent's tools, bound to one caller. A tool that could not be made is its error."""
+    if ctx.persona != name:  # a workflow runs its own agent, whatever the caller's persona
+        ctx = replace(ctx, persona=name)
+    tools: list[Any] = []
+    token = current_config.set(config)
+    try:
+        for factory in _factories_of(name, config):
+            try:
+                made = factory(ctx, config)
+            except MorpheusError as error:
+                made = error
+            tools += made if isinstance(made, list) else [made]
+    finally:
+        current_config.reset(token)
+    return tools
+
+
+def _factories_of(name: str, config: AppConfig) -> list[ToolFactory]:
+    agents = config.settings.agents
+    if name not in agents and name not in PERSONA_TOOL_FACTORIES:
+        known = ", ".join(sorted({*agents, *PERSONA_TOOL_FACTORIES}))
+        raise MorpheusError("invalid_input", f"Unknown persona. Use one of: {known}.")
+    chosen = list(PERSONA_TOOL_FACTORIES.get(name, []))
+    if agent := agents.get(name):
+        for tool in agent.tools:
+            if tool not in NAMED_TOOL_FACTORIES:
+                raise MorpheusError(
+                    "not_configured",
+                    f"agents.{name}.tools: there is no tool named {tool}."
+                    f" Use any of: {', '.join(NAMED_TOOL_FACTORIES)}.",
+                )
+            chosen.append(NAMED_TOOL_FACTORIES[tool])
+        for corpus in dict.fromkeys(agent.corpora):
+            chosen.append(
+                _CORPUS_FACTORIES.get(corpus) or partial(factories.make_corpus_tool, corpus)
+            )
+    return list(dict.fromkeys(chosen))

@@ -1,0 +1,133 @@
+"""A corpus on disk: its documents, whose they are, and their passages."""
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from morpheus_llm.errors import MorpheusError
+
+SHARED = "shared"
+MAX_DOCUMENT_BYTES = 5_000_000
+PASSAGE_CHARACTERS = 1200
+
+
+@dataclass(frozen=True)
+class Passage:
+    source: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Document:
+    path: Path
+    name: str  # its path within the corpus
+    audience: str
+
+    def text(self) -> str:
+        from charset_normalizer import from_bytes
+
+        decoded = from_bytes(
+            self.path.read_bytes(), threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
+        ).best()
+        if decoded is None or "\0" in (text := str(decoded)):
+            raise _bad(self.path, "is not plain text. Save it as UTF-8")
+        return unicodedata.normalize("NFC", "\n".join(text.splitlines()))
+
+
+def audience_of(tenant_id: str) -> str:
+    return f"tenant:{tenant_id}"
+
+
+def source_of(key: str) -> str:
+    """`<corpus>/<name>` as the model sees it: without the tenant's id."""
+    return re.sub(r"^([^/]+)/tenants/[^/]+/", r"\1/private/", key)
+
+
+def folders(roots: Sequence[Path]) -> dict[str, Path]:
+    """Every corpus by name. One in an earlier root hides its namesake in a later one."""
+    return {
+        folder.name: folder
+        for root in reversed(roots)
+        for folder in sorted(root.glob("[!._]*"))
+        if folder.is_dir()
+    }
+
+
+def find(name: str, roots: Sequence[Path]) -> Path:
+    folder = folders(roots).get(name)
+    if folder is None or not documents(folder):
+        raise MorpheusError(
+            "not_configured",
+            f"There is no corpus {name}. Put .md or .txt files in corpora/{name}/.",
+        )
+    return folder
+
+
+@cache
+def documents(folder: Path) -> tuple[Document, ...]:
+    found = []
+    for path in sorted(folder.rglob("*")):
+        name = path.relative_to(folder)
+        if path.is_dir() or any(map(_is_litter, name.parts)):
+            continue
+        if path.suffix.lower() not in (".md", ".markdown", ".txt"):
+            raise _bad(path, "cannot be searched. Save it as .md or .txt, or move it")
+        if path.stat().st_size > MAX_DOCUMENT_BYTES:
+            raise _bad(path, f"is over {MAX_DOCUMENT_BYTES // 1_000_000} MB. Split it")
+        document = Document(path, name.as_posix(), _audience(path, name.parts[:-1]))
+        document.text()  # so that an unreadable file stops synthesis, not a conversation
+        found.append(document)
+    return tuple(found)
+
+
+def passages(text: str) -> Iterator[str]:
+    """Whole paragraphs where they fit, each passage led by the headings that it falls under."""
+    headings: dict[int, str] = {}
+    for section in re.split(r"^(?=#{1,6} )", text, flags=re.MULTILINE):
+        title, body = "", section
+        if heading := re.match(r"(#{1,6}) (.{0,200})", section):
+            level = len(heading[1])
+            headings = {above: words for above, words in headings.items() if above < level}
+            headings[level] = heading[2].strip()
+            title, body = " > ".join(headings.values()), section[heading.end() :]
+        for piece in _pieces(body) or [""]:
+            if passage := f"{title}\n{piece}".strip():
+                yield passage
+
+
+def _pieces(body: str) -> list[str]:
+    pieces: list[str] = []
+    for paragraph in filter(None, map(str.strip, re.split(r"\n\s*\n", body))):
+        if len(paragraph) > PASSAGE_CHARACTERS:
+            pieces += textwrap.wrap(
+                paragraph, PASSAGE_CHARACTERS, replace_whitespace=False, break_on_hyphens=False
+            )
+        elif pieces and len(pieces[-1]) + len(paragraph) < PASSAGE_CHARACTERS - 1:
+            pieces[-1] += f"\n\n{paragraph}"
+        else:
+            pieces.append(paragraph)
+    return pieces
+
+
+def _audience(path: Path, parents: tuple[str, ...]) -> str:
+    if len(parents) > 1 and parents[0] == "tenants":
+        return audience_of(unicodedata.normalize("NFC", parents[1]))
+    # A near miss would otherwise publish one tenant's document to all of them.
+    if any(parent.strip().lower() in ("tenant", "tenants") for parent in parents):
+        raise _bad(path, "looks private. Put it in <corpus>/tenants/<tenant id>/, spelt so")
+    return SHARED
+
+
+def _is_litter(name: str) -> bool:
+    """What editors and file managers leave beside documents."""
+    return (
+        name.startswith((".", "~$")) or name.endswith("~") or name in ("Thumbs.db", "desktop.ini")
+    )
+
+
+def _bad(path: Path, problem: str) -> MorpheusError:
+    return MorpheusError("invalid_input", f"{path} {problem}.")

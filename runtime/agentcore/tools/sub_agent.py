@@ -1,0 +1,68 @@
+"""Specialists: tools that retrieve passages and leave the wording to the agent that asked."""
+
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+from strands import tool
+
+from agentcore.config.loader import AppConfig, load_config
+from agentcore.session import SessionContext
+from agentcore.tools import corpus, knowledge_base, ranking
+from morpheus_llm.errors import MorpheusError
+from morpheus_llm.tools.capabilities import declare
+
+MAX_QUERY_CHARACTERS = 1000
+NOTHING_FOUND = "No passage matches. Try other words, or say that the documents do not cover it."
+
+# The config that factories are being called with, which at synthesis is not the process's own.
+current_config: ContextVar[AppConfig] = ContextVar("current_config")
+
+
+@dataclass(frozen=True)
+class SubAgentConfig:
+    name: str
+    description: str
+    corpus_subdir: str
+    max_passages: int = 5
+    max_characters: int = 4000
+
+
+def make_sub_agent_tool(specialist: SubAgentConfig, *, ctx: SessionContext) -> Any:
+    """A tool that searches `corpora/<corpus_subdir>/`: what is shared, and the caller's own."""
+    config = current_config.get(None) or load_config()
+    folder = corpus.find(specialist.corpus_subdir, config.corpora_dirs)
+    audiences = [corpus.SHARED, corpus.audience_of(ctx.tenant_id)]
+    limit = specialist.max_passages
+
+    @tool(name=specialist.name, description=specialist.description)
+    def search(query: str) -> str:
+        """Search the corpus.
+
+        Args:
+            query: What to look for, in the words that a document would use.
+        """
+        if not query.strip() or len(query) > MAX_QUERY_CHARACTERS:
+            raise MorpheusError(
+                "invalid_input", f"Give a query of 1 to {MAX_QUERY_CHARACTERS} characters."
+            )
+        if config.settings.knowledge.store == "knowledge_base":
+            found = knowledge_base.search(
+                str(config.knowledge_base_id), folder.name, query, audiences, limit
+            )
+        else:
+            found = ranking.index_of(folder).search(query, audiences, limit)
+        return _within(specialist.max_characters, found) or NOTHING_FOUND
+
+    return declare(search)
+
+
+def _within(budget: int, passages: list[corpus.Passage]) -> str:
+    """Whole passages, best first. Only a best passage that is too long by itself is cut."""
+    text = ""
+    for passage in passages:
+        longer = f"{text}\n\nSource: {passage.source}\n{passage.text}".lstrip()
+        if len(longer) > budget:
+            return text or longer[: budget - 1] + "…"
+        text = longer
+    return text
