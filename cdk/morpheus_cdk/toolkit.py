@@ -1,0 +1,21 @@
+"""The command line that runs the pinned CDK CLI."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from morpheus_llm.errors import MorpheusError
+
+CDK_CLI = "aws-cdk@2.1149.0"
+
+
+def cdk_command(*args: str, project: Path) -> list[str]:
+    """Run it with `project` as the working directory, where the CLI looks for cdk.json."""
+    npx = shutil.which("npx")
+    if not npx:
+        raise MorpheusError(
+            "not_configured", "CDK needs Node.js 20 or later. Install it from https://nodejs.org."
+        )
+    # The CLI hands this to a shell. Double quotes are the only ones that it and Windows both take.
+    app = f'"{sys.executable}" "{project / "app.py"}"'
+    return [npx, "--yes", "--prefer-offline", CDK_CLI, "--app", app, *args]
