@@ -108,17 +108,21 @@ class EnrichmentSettings(Settings):
         },
     )
     """What to find out about each seller, by name."""
-    rubric: dict[FieldName, Criterion] = {
-        "employees": Criterion(weight=25, min=10, max=500),
-        "annual_revenue_usd": Criterion(weight=20, min=1_000_000),
-        "sells_online": Criterion(weight=25, any_of=(True,)),
-        "sells_on_marketplaces": Criterion(weight=15, any_of=(True,)),
-        "ships_internationally": Criterion(weight=15, any_of=(True,)),
-    }
+    rubric: dict[FieldName, Criterion] = Field(
+        default={
+            "employees": Criterion(weight=25, min=10, max=500),
+            "annual_revenue_usd": Criterion(weight=20, min=1_000_000),
+            "sells_online": Criterion(weight=25, any_of=(True,)),
+            "sells_on_marketplaces": Criterion(weight=15, any_of=(True,)),
+            "ships_internationally": Criterion(weight=15, any_of=(True,)),
+        }
+    )
     """What earns points, by field."""
-    disqualifiers: dict[FieldName, Condition] = {"out_of_business": Condition(any_of=(True,))}
+    disqualifiers: dict[FieldName, Condition] = Field(
+        default={"out_of_business": Condition(any_of=(True,))}
+    )
     """What makes the score 0 whatever else is known, by field."""
-    tiers: dict[str, Percent] = {"A": 80, "B": 55, "C": 0}
+    tiers: dict[str, Percent] = Field(default={"A": 80, "B": 55, "C": 0})
     """The lowest score of each tier."""
     min_coverage: float = Field(default=0.5, ge=0, le=1)
     """The share of the rubric's weight that must be known for a tier. Below it: `unrated`."""

@@ -1,0 +1,94 @@
+"""Code's check on what the model claims: the right company, a real page, a real quote."""
+
+import math
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from datetime import date
+
+from pydantic import BaseModel, Field
+
+from enrichment.records import Fact, plain_name
+from enrichment.settings import ResearchField
+from morpheus_llm.domains import company_domain, registrable_domain
+
+_QUOTE_LENGTHS = range(6, 601)
+_NUMBER = r"\d+(?:[.,]\d+)*"
+
+
+class Claim(BaseModel):
+    field: str
+    value: str = Field(description="Plain digits for a number; true or false for a boolean")
+    url: str = Field(description="The page that says so")
+    quote: str = Field(description="The words that say so, copied exactly from one passage")
+
+
+def is_about(url: str, text: str, domain: str, name: str) -> bool:
+    """A name is never enough, since names are shared: the page must be on the domain or cite it."""
+    if registrable_domain(url) == domain:
+        return True
+    site = re.sub(r"\W", "", (company_domain(url) or "").partition(".")[0])
+    if site and site in (re.sub(r"\W", "", n) for n in (plain_name(name), domain.split(".")[0])):
+        return False  # a namesake's own site, which may well say "not to be confused with"
+    cited = rf"(?<![\w-]){re.escape(domain)}(?![\w-]|\.[a-z])"
+    return bool(re.search(cited, f"{url} {text}".lower()))
+
+
+def verified(
+    claims: Iterable[Claim],
+    pages: Mapping[str, str],
+    fields: Mapping[str, ResearchField],
+    today: date,
+) -> dict[str, Fact]:
+    """The first claim for each field that its page bears out."""
+    facts: dict[str, Fact] = {}
+    urls = {url.rstrip("/"): url for url in pages}
+    for claim in claims:
+        url = urls.get(claim.url.strip().rstrip("/"))
+        if claim.field in facts or claim.field not in fields or url is None:
+            continue
+        value = _typed(claim, fields[claim.field])
+        if value is not None and _holds(pages[url], claim.quote):
+            quote = " ".join(claim.quote.split())
+            facts[claim.field] = Fact(value=value, url=url, quote=quote, date=today)
+    return facts
+
+
+def _words(text: str) -> str:
+    """Models change case, quote marks and spacing as they copy."""
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return " ".join(re.findall(rf"{_NUMBER}|[^\W\d_]+", folded))
+
+
+def _holds(page: str, quote: str) -> bool:
+    words = _words(quote)
+    # Whole words, so that "200 staff" is not found in "1,200 staff".
+    whole = rf"(?<![a-z0-9.,]){re.escape(words)}(?![a-z0-9.,])"
+    long_enough = len(words) in _QUOTE_LENGTHS and len(quote) < 2 * _QUOTE_LENGTHS.stop
+    return long_enough and bool(re.search(whole, _words(page)))
+
+
+def _typed(claim: Claim, field: ResearchField) -> bool | int | float | str | None:
+    text = " ".join(claim.value.split())
+    if field.type == "boolean":
+        return {"true": True, "yes": True, "false": False, "no": False}.get(text.lower())
+    if field.type == "choice":
+        return {choice.casefold(): choice for choice in field.choices}.get(text.casefold())
+    if field.type == "number":
+        return _quoted_number(text, claim.quote)
+    return text[:500] if text.lower() not in ("", "unknown", "n/a", "none", "null") else None
+
+
+def _quoted_number(text: str, quote: str) -> int | float | None:
+    """The number, if the quote has its digits: 12500000 for "$12.5 million"."""
+    if not re.fullmatch(r"-?\d{1,15}(\.\d{1,6})?", text := re.sub(r",(?=\d{3}\b)", "", text)):
+        return None
+    number = float(text)
+    spaced = re.sub(r"(?<=\d)\s(?=\d{3}\b)", "", quote)  # 1 200 000
+    for figure in re.findall(_NUMBER, f"{quote} {spaced}"):
+        readings = (re.sub(r"[.,]", "", figure), re.sub(r"[.,](?=.*[.,])", "", figure))
+        for reading in readings:
+            written = float(reading.replace(",", "."))
+            if any(math.isclose(abs(number), written * 1000**power) for power in range(4)):
+                return int(number) if number.is_integer() else number
+    return None

@@ -1,0 +1,144 @@
+"""Each seller's state. The table is the truth; queue messages only say where to look.
+
+Every seller with work ahead has a due time in `index1`. If its message is lost, or a worker dies
+between two steps, the schedule finds it there once that time has passed.
+"""
+
+import json
+import time
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from enrichment.records import Record, Seller
+from enrichment.table import Item, Table
+
+HOUR = 3600
+DAY = 24 * HOUR
+LONGEST_QUEUE_WAIT = 6 * HOUR  # after which a message is taken for lost
+LONGEST_WRITE_WAIT = HOUR
+_PENDING = "#status IN (:queued, :waiting)"
+_PENDING_VALUES: dict[str, Any] = {"queued": "queued", "waiting": "waiting"}
+
+
+def due_at(at: float | None) -> Item:
+    if at is None:
+        return {"index1_pk": None, "index1_sk": None}
+    return {"index1_pk": "due", "index1_sk": f"{int(at):011d}"}
+
+
+def _record(item: Item | None) -> Record | None:
+    return Record.model_validate(item) if item else None
+
+
+class Store:
+    def __init__(self, table_name: str) -> None:
+        self.table = Table(table_name)
+
+    def load(self, keys: Iterable[str]) -> dict[str, Record]:
+        items = self.table.get(f"seller#{key}" for key in keys)
+        return {item["key"]: Record.model_validate(item) for item in items}
+
+    def everything(self) -> Iterator[Record]:
+        request = {"FilterExpression": "sk = :kind", "ConsistentRead": True}
+        return map(Record.model_validate, self.table.pages("scan", {":kind": "seller"}, **request))
+
+    def overdue(self) -> Iterator[Record]:
+        items = self.table.pages(
+            "query",
+            {":due": "due", ":now": due_at(time.time())["index1_sk"]},
+            IndexName="index1",
+            KeyConditionExpression="index1_pk = :due AND index1_sk <= :now",
+        )
+        return map(Record.model_validate, items)
+
+    def request(self, seller: Seller, force: bool = False) -> None:
+        """Ask for a result. The scorer decides whether stored research will do."""
+        changes: Item = {"format": 1, "key": seller.key, "domain": seller.domain}
+        changes |= {"status": "queued", "reason": None, "attempts": 0, "spent_usd": 0}
+        if seller.name:
+            changes["name"] = seller.name
+        if seller.columns:
+            changes["columns"] = json.dumps(seller.columns, ensure_ascii=False)
+        if force:  # ending the lease stops a worker from answering with stored research
+            changes |= {"forced": True, "lease_until": None}
+        links = {"hubspot_ids": seller.hubspot_ids, "aliases": {seller.alias} - {None}}
+        due = due_at(time.time() + LONGEST_QUEUE_WAIT)
+        self.table.update(f"seller#{seller.key}", changes | due, links)
+
+    def claim(self, key: str, seconds: float) -> Record | None:
+        """Lease a pending seller. None means that it is done, or that another worker has it."""
+        now = time.time()
+        changes = {"status": "queued", "lease_until": now + seconds} | due_at(now + seconds)
+        free = f"{_PENDING} AND (attribute_not_exists(#lease_until) OR #lease_until < :now)"
+        return _record(
+            self.table.update(
+                f"seller#{key}", changes, {"attempts": 1}, free, now=now, **_PENDING_VALUES
+            )
+        )
+
+    def admit(self, record: Record, per_day: int) -> bool:
+        """Count a seller against today's cap, once however often it is retried."""
+        today = datetime.fromtimestamp(time.time(), UTC).date().isoformat()
+        if record.counted_on == today:
+            return True
+        changes = {"format": 1, "expires_at": int(time.time()) + 7 * DAY}
+        below_cap = "attribute_not_exists(#sellers) OR #sellers < :cap"
+        if not self.table.update(f"day#{today}", changes, {"sellers": 1}, below_cap, cap=per_day):
+            return False
+        record.counted_on = today
+        return True
+
+    def put_off(self, record: Record, status: str, reason: str, due: float, spent: float) -> None:
+        """Give up the lease, keeping the record's count of attempts."""
+        changes = {"status": status, "reason": reason, "attempts": record.attempts}
+        self._release(record, changes | {"counted_on": record.counted_on} | due_at(due), spent)
+
+    def finish(self, record: Record, outcome: Item, spent: float) -> Record | None:
+        """Store an outcome and give up the lease. None if the lease had been lost."""
+        return self._release(record, {"forced": None, "counted_on": None} | outcome, spent)
+
+    def rescore(self, record: Record, outcome: Item) -> bool:
+        """Replace the score of a seller that nobody has asked for since it was read."""
+        unchanged = "#rubric = :old_rubric AND #status = :old_status"
+        old: Item = {"old_rubric": record.rubric, "old_status": record.status}
+        return bool(self.table.update(f"seller#{record.key}", outcome, None, unchanged, **old))
+
+    def postpone(self, record: Record, seconds: float) -> bool:
+        """Move an overdue seller's due time. False if the index was behind."""
+        now = due_at(time.time())["index1_sk"]
+        due = due_at(time.time() + seconds)
+        return bool(
+            self.table.update(f"seller#{record.key}", due, None, "#index1_sk <= :now", now=now)
+        )
+
+    def note_write(self, record: Record, error: str | None, retry_in: float = DAY) -> None:
+        """Record how writing to HubSpot went, unless a newer result or request has come since."""
+        if error:
+            changes = {"hubspot_error": error} | due_at(time.time() + retry_in)
+        else:
+            changes = {"hubspot_error": None, "unwritten": None} | due_at(record.refresh_at)
+        same = f"#unwritten = :written AND NOT ({_PENDING})"
+        self.table.update(
+            f"seller#{record.key}", changes, None, same, written=record.unwritten, **_PENDING_VALUES
+        )
+
+    def forget(self, key: str) -> int:
+        """Delete a seller, and every name that points at it. Returns how many items went."""
+        named = self.load([key]).get(key)
+        if named and named.same_as:
+            key = named.same_as
+        keys = [r.key for r in self.everything() if key in (r.key, r.same_as)]
+        for found in keys:
+            self.table.delete(f"seller#{found}")
+        return len(keys)
+
+    def _release(self, record: Record, changes: Item, spent: float) -> Record | None:
+        item = self.table.update(
+            f"seller#{record.key}",
+            changes | {"lease_until": None},
+            {"spent_usd": spent},
+            "#lease_until = :lease",
+            lease=record.lease_until,
+        )
+        return _record(item)
