@@ -1,0 +1,1 @@
+"""Seller enrichment at the command line: files in, runs, results out."""
