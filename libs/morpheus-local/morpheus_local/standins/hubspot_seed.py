@@ -1,0 +1,34 @@
+"""Filling the stand-in CRM: from the sample records, or from a HubSpot contact export."""
+
+import json
+from datetime import UTC, datetime, timedelta
+from importlib.resources import files
+from pathlib import Path
+
+from morpheus_local.standins.hubspot_crm import Crm
+
+DEAL_STAGES = {
+    "appointmentscheduled": "Appointment scheduled",
+    "qualifiedtobuy": "Qualified to buy",
+    "contractsent": "Contract sent",
+    "closedwon": "Closed won",
+    "closedlost": "Closed lost",
+}
+
+
+def load_samples(crm: Crm) -> None:
+    """Each sample links to earlier ones by `key`. Its date is `days` from today."""
+    samples = json.loads((files("morpheus_local") / "samples/crm.json").read_text("utf-8"))
+    ids: dict[str, str] = {}
+    for kind, records in samples.items():
+        for record in records:
+            key, links = record.pop("key", ""), [ids[name] for name in record.pop("links", [])]
+            if "days" in record:
+                date = datetime.now(UTC) + timedelta(days=record.pop("days"))
+                name = "closedate" if kind == "deals" else "hs_timestamp"
+                record[name] = f"{date:%Y-%m-%d}T12:00:00Z"
+            ids[key] = crm.add(kind, record, links)
+
+
+def load_export(crm: Crm, path: Path) -> int:
+    raise NotImplementedError
