@@ -1,0 +1,45 @@
+"""HubSpot's property values as short plain text, and plain text as HubSpot's rich text."""
+
+import html
+import re
+from datetime import UTC, datetime
+
+from morpheus_llm.hubspot import Record
+
+FIELD_CHARS = 200
+BODY_CHARS = 800
+
+_TAG = re.compile(r"</?[a-zA-Z][a-zA-Z0-9]*(\s[^<>]*)?/?>")
+
+
+def field(record: Record, name: str) -> str:
+    return _shorten(_value(record, name), FIELD_CHARS)
+
+
+def body(record: Record, name: str) -> str:
+    """The start of a rich-text property, without its markup."""
+    return _shorten(html.unescape(_TAG.sub(" ", _value(record, name))), BODY_CHARS)
+
+
+def moment(record: Record, name: str) -> datetime | None:
+    """HubSpot writes a time as ISO 8601, or as milliseconds."""
+    value = _value(record, name)
+    try:
+        if value.isdecimal():
+            return datetime.fromtimestamp(int(value) / 1000, UTC)
+        return datetime.fromisoformat(value).astimezone(UTC)
+    except (ValueError, OverflowError):
+        return None
+
+
+def rich_text(text: str) -> str:
+    return html.escape(text, quote=False).replace("\n", "<br>")
+
+
+def _value(record: Record, name: str) -> str:
+    return str(record.get("properties", {}).get(name) or "")
+
+
+def _shorten(text: str, limit: int) -> str:
+    text = " ".join(text.split())
+    return text if len(text) <= limit else text[: limit - 1] + "…"
