@@ -81,7 +81,7 @@ class HubSpotRest(Service):
             ("GET", properties, self.list_properties, "schemas.read", 200),
             ("POST", properties, self.create_property, "schemas.write", 201),
             ("POST", f"{properties}/groups", self.create_group, "schemas.write", 201),
-            ("PATCH", properties + "/{name}", self.update_property, "schemas.write", 200),
+            ("POST", f"{properties}/batch/create", self.create_properties, "schemas.write", 200),
         ]
         return [self._route(*row) for row in table]
 
@@ -227,15 +227,12 @@ class HubSpotRest(Service):
         self.crm.groups[kind].add(group["name"])
         return group
 
+    def create_properties(self, kind: str, body: Json, request: Request) -> Json:
+        return _batch([self.create_property(kind, row, request) for row in body["inputs"]], [])
+
     def create_property(self, kind: str, body: Json, _: Request) -> Json:
         if body["name"] in self.crm.schema[kind]:
             raise Refusal("The property already exists.", 409, "OBJECT_ALREADY_EXISTS")
-        return self._define(kind, body)
-
-    def update_property(self, kind: str, body: Json, request: Request) -> Json:
-        return self._define(kind, self.crm.schema[kind][request.path_params["name"]] | body)
-
-    def _define(self, kind: str, body: Json) -> Json:
         options = body.get("options", [])
         if not (re.fullmatch(r"[a-z][a-z0-9_]*", body["name"]) and body["label"]):
             raise Refusal("A property needs a label, and a name in lower case.")

@@ -71,9 +71,12 @@ class Crm:
 
     def add(self, kind: str, properties: Mapping[str, Any], links: Iterable[str] = ()) -> str:
         """Seed a record, associated with the records whose ids are in `links`."""
-        record_id = str(next(self._ids))
+        values = {name: str(value) for name, value in properties.items()}
+        record_id = values.pop("hs_object_id", "")
+        while not record_id.isdecimal() or any(record_id in held for held in self.objects.values()):
+            record_id = str(next(self._ids))
         self.objects[kind][record_id] = {"hs_object_id": record_id, "hs_createdate": now()}
-        self._store(kind, record_id, {name: str(value) for name, value in properties.items()})
+        self._store(kind, record_id, values)
         for other in links:
             other_kind = next(name for name, records in self.objects.items() if other in records)
             self.links[record_id, other_kind].append(other)
