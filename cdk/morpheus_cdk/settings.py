@@ -78,7 +78,7 @@ class Monitoring(Settings):
     monthly_budget_usd: int = Field(default=0, ge=0, le=1_000_000_000)
     """Notify the alarm topic as the whole account's bill nears this. 0 makes no budget."""
     transaction_search: bool = False
-    """Turn on CloudWatch Transaction Search, which traces need. One stage per account and region."""
+    """Turn on Transaction Search, which traces need, for the whole account in this region."""
 
 
 class Network(Settings):
@@ -97,7 +97,7 @@ class Network(Settings):
 class Existing(Settings):
     kms_key_arn: str = Field(default="", pattern=rf"^({_ARN}:kms:[a-z0-9-]+:\d{{12}}:key/[\w-]+)?$")
     """Encrypt data with this key. Its policy must let the account's IAM policies grant its use."""
-    secrets: dict[SecretName, SecretArn] = {}
+    secrets: dict[SecretName, SecretArn] = Field(default={})
     """Complete ARNs of secrets to use: `hubspot`, `hubspot-oauth`, `hubspot-webhook`, `tavily`."""
     github_oidc_provider: bool = False
     """The account already has GitHub's OIDC provider, of which it can hold only one."""

@@ -1,0 +1,7 @@
+"""What the CDK CLI runs: `npx aws-cdk deploy --all -c stage=dev`."""
+
+from pathlib import Path
+
+from morpheus_cdk.app import main
+
+main(Path(__file__).resolve().parent)

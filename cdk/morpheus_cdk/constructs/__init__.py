@@ -1,0 +1,1 @@
+"""Constructs describe capabilities and take settings."""

@@ -1,0 +1,139 @@
+"""What holds a stage's data, and who may use it.
+
+Grants are explicit statements on the caller's role. CDK's own add actions that our code never
+calls, and across stacks they edit the key's policy, which makes a dependency cycle.
+"""
+
+import hashlib
+from collections.abc import Sequence
+from typing import get_args
+
+from aws_cdk import Aws, Fn, Stack
+from aws_cdk import aws_bedrockagentcore as agentcore
+from aws_cdk import aws_dynamodb as dynamodb
+from aws_cdk import aws_iam as iam
+from aws_cdk import aws_kms as kms
+from aws_cdk import aws_secretsmanager as secretsmanager
+from constructs import Construct
+
+from morpheus_cdk.constructs.policy import allow, exempt
+from morpheus_cdk.settings import SecretName, Stage
+from morpheus_llm.memory_ids import NAMESPACES
+
+INDEX = "index1"
+
+
+def unique_name(stage: Stage) -> str:
+    """For services that generate no names. A fixed one would collide with what was retained.
+
+    It is new for each creation of the stack, and for each key, since a new key is a replacement.
+    """
+    stack_uuid = Fn.select(2, Fn.split("/", Aws.STACK_ID))
+    key = hashlib.sha256(stage.existing.kms_key_arn.encode()).hexdigest()[:6]
+    return f"{stage.agentcore_name}_{Fn.select(0, Fn.split('-', stack_uuid))}{key}"
+
+
+def grant_key(role: iam.Role, key: kms.IKey, service: str, *actions: str) -> None:
+    via = f"{service}.{Stack.of(role).region}.amazonaws.com"
+    allow(role, actions, [key.key_arn], conditions={"StringEquals": {"kms:ViaService": via}})
+
+
+class Secrets(Construct):
+    """Created with no value in the template, so no later deploy can displace what is stored."""
+
+    def __init__(self, scope: Construct, id: str, *, stage: Stage, key: kms.IKey) -> None:
+        super().__init__(scope, id)
+        self._key = key
+        self.ids: dict[SecretName, str] = {
+            name: stage.existing.secrets.get(name) or self._create(name, stage)
+            for name in get_args(SecretName)
+        }
+
+    def _create(self, name: SecretName, stage: Stage) -> str:
+        secret = secretsmanager.CfnSecret(
+            self, name, description=f"Morpheus {stage.name}: {name}", kms_key_id=self._key.key_arn
+        )
+        exempt(secret, "SMG4", "HubSpot and Tavily issue these values, so AWS cannot rotate them.")
+        return secret.ref
+
+    def grant_read(self, role: iam.Role, *names: SecretName) -> None:
+        allow(role, ["secretsmanager:GetSecretValue"], [self.ids[name] for name in names])
+        grant_key(role, self._key, "secretsmanager", "kms:Decrypt")
+
+    def grant_write(self, role: iam.Role, name: SecretName) -> None:
+        allow(role, ["secretsmanager:PutSecretValue"], [self.ids[name]])
+        grant_key(role, self._key, "secretsmanager", "kms:Decrypt", "kms:GenerateDataKey")
+
+
+class Table(Construct):
+    def __init__(self, scope: Construct, id: str, *, stage: Stage, key: kms.IKey) -> None:
+        super().__init__(scope, id)
+        self._key = key
+        table = dynamodb.Table(
+            self,
+            "Resource",
+            partition_key=_text("pk"),
+            sort_key=_text("sk"),
+            time_to_live_attribute="expires_at",
+            billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,
+            encryption=dynamodb.TableEncryption.CUSTOMER_MANAGED,
+            encryption_key=key,
+            deletion_protection=not stage.disposable,
+            point_in_time_recovery_specification=dynamodb.PointInTimeRecoverySpecification(
+                point_in_time_recovery_enabled=True
+            ),
+        )
+        table.add_global_secondary_index(
+            index_name=INDEX, partition_key=_text(f"{INDEX}_pk"), sort_key=_text(f"{INDEX}_sk")
+        )
+        self.name = table.table_name
+        self.arn = table.table_arn
+
+    def grant(self, role: iam.Role, actions: Sequence[str], prefixes: Sequence[str] = ()) -> None:
+        """Allow `actions` ("GetItem") on items whose `pk` starts with a prefix, or else on all."""
+        leading = {"dynamodb:LeadingKeys": [f"{prefix}*" for prefix in prefixes]}
+        conditions = {"ForAllValues:StringLike": leading} if prefixes else None
+        allow(role, [f"dynamodb:{name}" for name in actions], [self.arn], conditions=conditions)
+        grant_key(role, self._key, "dynamodb", "kms:Decrypt")
+
+    def grant_index_query(self, role: iam.Role) -> None:
+        allow(role, ["dynamodb:Query"], [f"{self.arn}/index/{INDEX}"])
+        grant_key(role, self._key, "dynamodb", "kms:Decrypt")
+
+
+def _text(name: str) -> dynamodb.Attribute:
+    return dynamodb.Attribute(name=name, type=dynamodb.AttributeType.STRING)
+
+
+class Memory(Construct):
+    """Built-in strategies need no role. The L2 would make one, with wildcard actions on the key."""
+
+    def __init__(self, scope: Construct, id: str, *, stage: Stage, key: kms.IKey) -> None:
+        super().__init__(scope, id)
+        self._key = key
+        cfn = agentcore.CfnMemory
+        facts = cfn.SemanticMemoryStrategyProperty(
+            name="facts", namespace_templates=[NAMESPACES["facts"]]
+        )
+        preferences = cfn.UserPreferenceMemoryStrategyProperty(
+            name="preferences", namespace_templates=[NAMESPACES["preferences"]]
+        )
+        memory = cfn(
+            self,
+            "Resource",
+            name=unique_name(stage),
+            event_expiry_duration=stage.memory.expiry_days,
+            encryption_key_arn=key.key_arn,
+            memory_strategies=[
+                cfn.MemoryStrategyProperty(semantic_memory_strategy=facts),
+                cfn.MemoryStrategyProperty(user_preference_memory_strategy=preferences),
+            ],
+        )
+        self.id = memory.attr_memory_id
+        self.arn = memory.attr_memory_arn
+
+    def grant_use(self, role: iam.Role) -> None:
+        actions = ["CreateEvent", "ListEvents", "RetrieveMemoryRecords"]
+        allow(role, [f"bedrock-agentcore:{action}" for action in actions], [self.arn])
+        key_actions = ["kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKey"]
+        grant_key(role, self._key, "bedrock-agentcore", *key_actions)

@@ -1,0 +1,61 @@
+"""A Bedrock Guardrail that lets ordinary sales talk through."""
+
+import hashlib
+
+from aws_cdk import CfnDeletionPolicy
+from aws_cdk import aws_bedrock as bedrock
+from aws_cdk import aws_iam as iam
+from constructs import Construct
+
+from morpheus_cdk.constructs.policy import allow
+from morpheus_cdk.settings import Stage
+
+# Strength on input and on output. LOW blocks only what the filter is sure of, so "kill the
+# competition" and a quoted rude customer pass. Prompt attacks are a matter of input alone.
+FILTERS = {
+    "HATE": ("MEDIUM", "MEDIUM"),
+    "SEXUAL": ("MEDIUM", "MEDIUM"),
+    "INSULTS": ("LOW", "LOW"),
+    "VIOLENCE": ("LOW", "LOW"),
+    "MISCONDUCT": ("LOW", "LOW"),
+    "PROMPT_ATTACK": ("LOW", "NONE"),
+}
+# Names, phone numbers and addresses are what the agents work with, so they are not listed.
+MASKED = ("AWS_ACCESS_KEY", "AWS_SECRET_KEY", "CREDIT_DEBIT_CARD_NUMBER", "PASSWORD")
+BLOCKED = "The guardrail stopped this request. Rephrase it and try again."
+
+
+class Guardrail(Construct):
+    def __init__(self, scope: Construct, id: str, *, stage: Stage) -> None:
+        super().__init__(scope, id)
+        cfn = bedrock.CfnGuardrail
+        filters = [
+            cfn.ContentFilterConfigProperty(type=kind, input_strength=on_in, output_strength=on_out)
+            for kind, (on_in, on_out) in FILTERS.items()
+        ]
+        masked = [cfn.PiiEntityConfigProperty(type=kind, action="ANONYMIZE") for kind in MASKED]
+        guardrail = cfn(
+            self,
+            "Resource",
+            name=stage.agentcore_name,
+            blocked_input_messaging=BLOCKED,
+            blocked_outputs_messaging=BLOCKED,
+            content_policy_config=cfn.ContentPolicyConfigProperty(filters_config=filters),
+            sensitive_information_policy_config=cfn.SensitiveInformationPolicyConfigProperty(
+                pii_entities_config=masked
+            ),
+        )
+        # A version is a frozen copy, and only a new description makes CloudFormation take another.
+        rules = hashlib.sha256(repr((FILTERS, MASKED, BLOCKED)).encode()).hexdigest()[:16]
+        version = bedrock.CfnGuardrailVersion(
+            self, "Version", guardrail_identifier=guardrail.attr_guardrail_id, description=rules
+        )
+        # Earlier runtime versions name the earlier copy, and a rollback needs it.
+        version.cfn_options.update_replace_policy = CfnDeletionPolicy.RETAIN
+        version.cfn_options.deletion_policy = CfnDeletionPolicy.DELETE
+        self.id = guardrail.attr_guardrail_id
+        self.arn = guardrail.attr_guardrail_arn
+        self.version = version.attr_version
+
+    def grant_apply(self, role: iam.Role) -> None:
+        allow(role, ["bedrock:ApplyGuardrail"], [self.arn])

@@ -1,0 +1,40 @@
+"""What the agents' models, sandboxes and voice need from the runtime's role."""
+
+from aws_cdk import aws_iam as iam
+
+from agentcore.needs import Needs
+from morpheus_cdk.constructs.models import grant_invoke
+from morpheus_cdk.constructs.policy import allow, arn
+from morpheus_cdk.settings import Stage
+from morpheus_llm.tools.capabilities import Capability
+
+SERVICE = "bedrock-agentcore"
+
+
+def grant_needs(role: iam.Role, needs: Needs, stage: Stage) -> None:
+    for model in sorted({*needs.models, *stage.runtime.rollback_models}):
+        grant_invoke(role, model)
+    if stage.voice.enabled:
+        grant_invoke(role, stage.voice.model, ["bedrock:InvokeModel"])
+    if Capability.USES_CODE_INTERPRETER in needs.capabilities:
+        actions = [
+            "StartCodeInterpreterSession",
+            "InvokeCodeInterpreter",
+            "StopCodeInterpreterSession",
+        ]
+        _allow_sandbox(role, actions, "code-interpreter/aws.codeinterpreter.v1")
+    if Capability.USES_BROWSER in needs.capabilities:
+        _allow_sandbox(
+            role, ["StartBrowserSession", "StopBrowserSession"], "browser/aws.browser.v1"
+        )
+        allow(
+            role,
+            [f"{SERVICE}:ConnectBrowserAutomationStream"],
+            ["*"],
+            why_wildcard="Connecting to a browser session takes no resource.",
+        )
+
+
+def _allow_sandbox(role: iam.Role, actions: list[str], sandbox: str) -> None:
+    managed_by_aws = arn(role, SERVICE, sandbox, account="aws")
+    allow(role, [f"{SERVICE}:{action}" for action in actions], [managed_by_aws])

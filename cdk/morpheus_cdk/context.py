@@ -1,0 +1,50 @@
+"""The stage that the CDK CLI asks for, from the context that it passes to the app."""
+
+import json
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from morpheus_cdk.settings import Stage
+from morpheus_cdk.stages import load_stage, stage_names
+from morpheus_llm.errors import MorpheusError
+
+
+def stage_from_context(
+    context: Mapping[str, Any], environ: Mapping[str, str], project: Path
+) -> Stage:
+    if "stage" not in context:
+        names = ", ".join(stage_names(project))
+        raise MorpheusError("invalid_input", f"Name a stage with `-c stage=NAME`: one of {names}.")
+    saved = _saved_by_cdk(project)
+    overrides = {
+        key: value if isinstance(value, str) else json.dumps(value)
+        for key, value in context.items()
+        if key != "stage" and not _is_cdks(key) and saved.get(key, ...) != value
+    }
+    stage = load_stage(str(context["stage"]), overrides, project)
+    signed_in = environ.get("CDK_DEFAULT_ACCOUNT")
+    if stage.account and signed_in and signed_in != stage.account:
+        raise MorpheusError(
+            "forbidden",
+            f"account: stage {stage.name} is pinned to {stage.account}, but these credentials are"
+            f" for {signed_in}. Sign in to the right account.",
+        )
+    return stage
+
+
+def _is_cdks(key: str) -> bool:
+    """Feature flags, look-ups and the CLI's own switches all have a namespace."""
+    first = key.split(".")[0]
+    return ":" in first or first.startswith("@")
+
+
+def _saved_by_cdk(project: Path) -> dict[str, Any]:
+    """The CLI also passes on its saved state, and the user's context for all their CDK apps."""
+    saved: dict[str, Any] = {}
+    with suppress(OSError, ValueError):
+        saved |= json.loads((Path.home() / ".cdk.json").read_bytes()).get("context", {})
+    with suppress(OSError, ValueError):
+        saved |= json.loads((project / "cdk.context.json").read_bytes())
+    return saved

@@ -1,0 +1,1 @@
+"""Stacks only wire constructs together, and are split by lifetime."""

@@ -1,0 +1,70 @@
+"""The roles that GitHub Actions assumes through OIDC: one deploys a stage, one reads its diff."""
+
+from typing import Any
+
+from aws_cdk import CfnOutput, Duration, Stack
+from aws_cdk import aws_iam as iam
+from constructs import Construct
+
+from morpheus_cdk.constructs.policy import allow, arn
+from morpheus_cdk.settings import Stage
+
+ISSUER = "token.actions.githubusercontent.com"
+AUDIENCE = "sts.amazonaws.com"
+ENDPOINT_ACTIONS = ("GetAgentRuntimeEndpoint", "InvokeAgentRuntime", "UpdateAgentRuntimeEndpoint")
+
+
+class PipelineStack(Stack):
+    def __init__(self, scope: Construct, id: str, *, stage: Stage, **props: Any) -> None:
+        super().__init__(scope, id, **props)
+        self._stage = stage
+        self._provider_arn = arn(self, "iam", f"oidc-provider/{ISSUER}", region="")
+        if not stage.existing.github_oidc_provider:
+            self._provider_arn = iam.CfnOIDCProvider(
+                self, "GitHub", url=f"https://{ISSUER}", client_id_list=[AUDIENCE]
+            ).attr_arn
+        repository = f"repo:{stage.pipeline.repository}"
+
+        # Not CDK's lookup role, which can read every bucket and table in the account.
+        self._role("Diff", sub=f"{repository}:pull_request")
+
+        # A pull request's workflow can name any environment, but cannot run on main.
+        deploy = self._role(
+            "Deploy", sub=f"{repository}:environment:{stage.name}", ref="refs/heads/main"
+        )
+        suffix = f"role-{self.account}-{self.region}"
+        cdk_roles = [
+            arn(self, "iam", f"role/cdk-{stage.bootstrap_qualifier}-{kind}-{suffix}", region="")
+            for kind in ("deploy", "file-publishing")
+        ]
+        allow(deploy, ["sts:AssumeRole"], cdk_roles)
+        allow(
+            deploy,
+            [f"bedrock-agentcore:{action}" for action in ENDPOINT_ACTIONS],
+            [arn(self, "bedrock-agentcore", f"runtime/{stage.agentcore_name}-*")],
+            why_wildcard="The smoke test and rollback act on a runtime whose id comes later.",
+        )
+
+    def _role(self, name: str, **claims: str) -> iam.Role:
+        """A role for tokens with these claims, which can read the stage's templates."""
+        required = {f"{ISSUER}:{key}": value for key, value in {"aud": AUDIENCE, **claims}.items()}
+        role = iam.Role(
+            self,
+            name,
+            assumed_by=iam.WebIdentityPrincipal(self._provider_arn, {"StringEquals": required}),
+            max_session_duration=Duration.hours(1),
+        )
+        stacks = [
+            arn(self, "cloudformation", f"stack/{self._stage.stack_name(part)}/*")
+            for part in ("State", "Runtime", "Enrichment", "Pipeline")
+        ]
+        allow(
+            role,
+            ["cloudformation:DescribeStacks", "cloudformation:GetTemplate"],
+            stacks,
+            why_wildcard="A stack's ARN ends in an id that is new at each creation.",
+        )
+        version = f"parameter/cdk-bootstrap/{self._stage.bootstrap_qualifier}/version"
+        allow(role, ["ssm:GetParameter"], [arn(self, "ssm", version)])
+        CfnOutput(self, f"{name}RoleArn", value=role.role_arn)
+        return role

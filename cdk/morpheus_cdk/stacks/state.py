@@ -1,0 +1,61 @@
+"""Everything that holds data, and the topic that the other stacks' alarms share."""
+
+from typing import Any
+
+from aws_cdk import CfnDeletionPolicy, CfnOutput, CfnResource, RemovalPolicy, Stack
+from aws_cdk import aws_kms as kms
+from constructs import Construct
+
+from morpheus_cdk.constructs.alarms import AlarmTopic
+from morpheus_cdk.constructs.data import Memory, Secrets, Table
+from morpheus_cdk.constructs.knowledge import KnowledgeBase
+from morpheus_cdk.settings import Stage
+from morpheus_cdk.stateful import STATEFUL
+
+
+class StateStack(Stack):
+    def __init__(self, scope: Construct, id: str, *, stage: Stage, **props: Any) -> None:
+        super().__init__(scope, id, **props)
+        # With an existing key, ours still encrypts the topic, which needs its own key policy. It
+        # also stays in the stack for as long as older secrets and backups may need it.
+        own_key = kms.Key(
+            self,
+            "Key",
+            description=f"Morpheus {stage.name}",
+            enable_key_rotation=True,
+            removal_policy=RemovalPolicy.DESTROY,
+        )
+        existing = stage.existing.kms_key_arn
+        self.key = kms.Key.from_key_arn(self, "ExistingKey", existing) if existing else own_key
+        self.secrets = Secrets(self, "Secrets", stage=stage, key=self.key)
+        self.table = Table(self, "Table", stage=stage, key=self.key)
+        self.memory = Memory(self, "Memory", stage=stage, key=self.key)
+        self.alarm_topic = AlarmTopic(self, "Alarms", settings=stage.monitoring, key=own_key).topic
+        self.knowledge_base = None
+
+        outputs = {
+            "TableName": self.table.name,
+            "MemoryId": self.memory.id,
+            "AlarmTopicArn": self.alarm_topic.topic_arn,
+        }
+        for name, secret_id in self.secrets.ids.items():
+            outputs[f"{name.title().replace('-', '')}SecretId"] = secret_id
+        if stage.knowledge.store == "knowledge_base":
+            self.knowledge_base = KnowledgeBase(self, "Knowledge", stage=stage)
+            outputs["KnowledgeBaseId"] = self.knowledge_base.id
+            outputs["KnowledgeDataSourceId"] = self.knowledge_base.data_source_id
+            outputs["KnowledgeBucketName"] = self.knowledge_base.bucket.bucket_name
+        for key, value in outputs.items():
+            CfnOutput(self, key, value=value)
+        self._retain_data(stage)
+
+    def _retain_data(self, stage: Stage) -> None:
+        """A replaced resource is kept even in a disposable stage: nobody asked to destroy it."""
+        for resource in self.node.find_all():
+            if isinstance(resource, CfnResource) and resource.cfn_resource_type in STATEFUL:
+                # CloudFormation cannot delete a bucket that holds documents.
+                delete = stage.disposable and resource.cfn_resource_type != "AWS::S3::Bucket"
+                resource.cfn_options.update_replace_policy = CfnDeletionPolicy.RETAIN
+                resource.cfn_options.deletion_policy = (
+                    CfnDeletionPolicy.DELETE if delete else CfnDeletionPolicy.RETAIN
+                )
