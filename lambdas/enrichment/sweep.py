@@ -8,7 +8,7 @@ from enrichment.queues import Message
 from enrichment.scoring import fingerprint
 from enrichment.store import DAY, LONGEST_QUEUE_WAIT, LONGEST_WRITE_WAIT
 
-MAX_PER_ROUND = 5000  # of each kind, which fits the Lambda's time. The next round goes on.
+MAX_PER_ROUND = 3000  # of each kind, which fits the Lambda's time. The next round goes on.
 _APPLIED = "rubric#applied"
 
 

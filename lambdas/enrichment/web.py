@@ -14,7 +14,7 @@ from enrichment.evidence import is_about
 from enrichment.pace import Pace
 from enrichment.records import Seller
 from enrichment.settings import EnrichmentSettings
-from morpheus_llm.domains import company_domain
+from morpheus_llm.domains import company_domain, registrable_domain
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.tools.mcp import SharedMCP
 
@@ -87,6 +87,9 @@ class Web:
         @tool
         async def tavily_extract(urls: list[str]) -> str:
             """Read up to five pages, or more of pages that you have seen in part."""
+            urls = [url for url in urls if _WEB_ADDRESS.fullmatch(url) and registrable_domain(url)]
+            if not urls:  # Tavily would refuse, which cannot be told from an outage
+                return "Give full URLs, such as https://example.com/about."
             return await self._follow_up("tavily_extract", [], urls=urls[:5])
 
         return [tavily_search, tavily_extract]

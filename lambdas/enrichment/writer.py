@@ -19,7 +19,9 @@ from morpheus_llm.errors import MorpheusError
 from morpheus_llm.hubspot import HubSpot
 from morpheus_llm.metrics import Metric, emit
 
-_HUBSPOT_SECONDS = 40  # for each of the two steps, within the Lambda's 120
+_HUBSPOT_SECONDS = 20  # for each of the two steps, within the Lambda's 60
+
+type Step = Callable[[set[str], Config], None]
 
 logger = Logger("enrichment-writer")
 
@@ -29,33 +31,40 @@ def handler(event: dict[str, Any], context: object) -> dict[str, Any]:
 
 
 def process(event: dict[str, Any], config: Config) -> dict[str, Any]:
-    messages, failed = received(event)
+    messages, unreadable = received(event)
+    failed = set()
     for kind, step in (("company", _look_up), ("seller", _write)):
-        batch = {message_id: m for message_id, m in messages.items() if m.kind == kind}
-        if batch and not _run(step, set(batch.values()), config):
-            failed += batch
-    return batch_response(failed)
+        if batch := [*{message for message in messages.values() if message.kind == kind}]:
+            with deadline(_HUBSPOT_SECONDS):
+                failed.update(_run(step, batch, config))
+    return batch_response(
+        unreadable + [id for id, message in messages.items() if message in failed]
+    )
 
 
-def _run(step: Callable[[set[str], Config], None], messages: set[Message], config: Config) -> bool:
-    """False hands the messages back to SQS, which counts that towards dead-lettering them."""
+def _run(step: Step, batch: list[Message], config: Config) -> list[Message]:
+    """Returns the messages to hand back to SQS, which counts that towards dead-lettering them."""
     try:
-        with deadline(_HUBSPOT_SECONDS):
-            step({message.id for message in messages}, config)
+        step({message.id for message in batch}, config)
+        return []
     except MorpheusError as error:
         logger.warning(error.message, code=error.code)
         throttled = error.code in ("throttled", "quota_exhausted")
         emit(config.stage, WORKFLOW, {Metric.THROTTLES if throttled else Metric.ERRORS: 1})
-        if not (throttled or error.code in ("unavailable", "deadline")):
-            return False
-        soon = error.code != "quota_exhausted"
-        config.hubspot_queue.send(
-            messages, config.settings.retry_seconds if soon else LONGEST_DELAY
-        )
+        if throttled or error.code in ("unavailable", "deadline"):
+            soon = error.code != "quota_exhausted"
+            config.hubspot_queue.send(
+                batch, config.settings.retry_seconds if soon else LONGEST_DELAY
+            )
+            return []
+        if error.code == "not_configured":
+            return batch
     except Exception:
         logger.exception("The batch broke")
-        return False
-    return True
+    if len(batch) == 1:
+        return batch
+    half = len(batch) // 2  # until the poison message stands alone
+    return _run(step, batch[:half], config) + _run(step, batch[half:], config)
 
 
 def _look_up(company_ids: set[str], config: Config) -> None:

@@ -17,7 +17,7 @@ from morpheus_llm.errors import MorpheusError
 MAX_BYTES = 200_000_000  # unpacked
 MAX_CELLS = 50_000_000
 _HEADER_WITHIN = 50  # rows
-_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_32", "cp1252"]  # those that spreadsheets write
+_ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]  # those that spreadsheets write, surest first
 _END = "end\0of\0file"
 
 type Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its trimmed cells
@@ -58,7 +58,8 @@ def _find_header(rows: list[list[str]], is_heading: Callable[[str], object]) -> 
 
 
 def _delimited(data: bytes, is_heading: Callable[[str], object]) -> list[list[str]]:
-    decoded = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=1).best()
+    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=100)
+    decoded = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     if decoded is None or "\0" in (text := str(decoded).lstrip("\ufeff")):
         raise MorpheusError("invalid_input", "The file is not text. Save it as CSV UTF-8 or xlsx.")
 

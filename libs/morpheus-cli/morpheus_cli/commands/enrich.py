@@ -100,7 +100,7 @@ def _run(found: "SellerFile", stage: str, force: bool, output: Path | None, as_j
         results.print_ranking(run.lines.values())
     err.print(f"{run}.")
     if output:
-        exports.export(runs.store_of(target).load(run.lines).values(), output, target.notice)
+        exports.export(runs.store_of(target).load(run.lines).values(), output, target.is_local)
         err.print(f"Wrote {output}.")
     if run.counts["failed"]:
         raise typer.Exit(1)

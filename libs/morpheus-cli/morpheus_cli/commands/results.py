@@ -32,7 +32,7 @@ def results(
     one = shown.find(store, seller) if seller else None
     records = [one] if one else shown.listed(store.everything())
     if output:
-        count = exports.export(records, output, target.notice)
+        count = exports.export(records, output, target.is_local)
         err.print(f"Wrote {output}. Sellers: {count:,}.")
         if as_json:
             print_json({"path": output, "sellers": count})

@@ -25,8 +25,8 @@ def check_path(path: Path) -> None:
         raise MorpheusError("invalid_input", f"The folder {path.parent} does not exist. Make it.")
 
 
-def export(records: Iterable[Record], path: Path, notice: str = "") -> int:
-    """Write the sellers, best first. `notice` labels a report that stand-ins produced."""
+def export(records: Iterable[Record], path: Path, stand_ins: bool = False) -> int:
+    """Write the sellers, best first. `stand_ins` labels a report of made-up facts."""
     check_path(path)
     ranked = sorted(listed(records), key=lambda record: Line.of(record).rank)
     kind = path.suffix.lower()
@@ -40,7 +40,7 @@ def export(records: Iterable[Record], path: Path, notice: str = "") -> int:
             elif kind == ".jsonl":
                 file.writelines(json.dumps(as_data(record)) + "\n" for record in ranked)
             else:
-                _write_report(ranked, file, notice)
+                _write_report(ranked, file, stand_ins)
     except OSError as error:
         raise MorpheusError("invalid_input", f"Cannot write {path}: {error.strerror}.") from error
     return len(ranked)
@@ -70,7 +70,7 @@ def _inert(value: object) -> str:
     return f"'{text}" if formula else text
 
 
-def _write_report(records: list[Record], file: TextIO, notice: str) -> None:
+def _write_report(records: list[Record], file: TextIO, stand_ins: bool) -> None:
     from jinja2 import Environment
 
     lines = [Line.of(record) for record in records]
@@ -84,6 +84,6 @@ def _write_report(records: list[Record], file: TextIO, notice: str) -> None:
             tiers=Counter(line.tier or line.status for line in lines),
             bars=[tens[ten] for ten in range(10)],
             today=date.today(),
-            notice=notice,
+            stand_ins=stand_ins,
         )
     )

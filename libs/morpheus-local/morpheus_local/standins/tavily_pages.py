@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
+from enrichment.records import plain_name
+
 LABEL = "[stand-in]"
 DIRECTORY = "https://company-directory.example/profiles/"
 
@@ -37,7 +39,7 @@ class Page:
 
 
 def domain_for(name: str) -> str:
-    words = re.findall(r"[a-z0-9]+", name.lower().replace("&", " and "))
+    words = re.findall(r"[a-z0-9]+", plain_name(name))
     return f"{'-'.join(words)[:50].strip('-') or 'company'}.example"
 
 

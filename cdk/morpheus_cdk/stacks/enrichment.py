@@ -1,0 +1,116 @@
+"""Seller enrichment: intake → HubSpot queue → writer, and research queue → scorer."""
+
+from typing import Any
+
+from aws_cdk import CfnOutput, Duration, Stack
+from aws_cdk import aws_events as events
+from aws_cdk import aws_events_targets as targets
+from constructs import Construct
+
+from morpheus_cdk.bundling import Bundler, LambdaGroup
+from morpheus_cdk.constructs.alarms import add_alarm
+from morpheus_cdk.constructs.enrichment import Webhook, WorkQueue
+from morpheus_cdk.constructs.function import PythonFunction
+from morpheus_cdk.constructs.models import grant_invoke
+from morpheus_cdk.settings import SecretName, Stage
+from morpheus_cdk.stacks.state import StateStack
+from morpheus_llm.models import profile_for
+
+_WRITER_SECONDS = 60
+_INTAKE_SECONDS = 240  # for the schedule's round; the webhook needs a fraction of one
+
+
+class EnrichmentStack(Stack):
+    def __init__(
+        self,
+        scope: Construct,
+        id: str,
+        *,
+        stage: Stage,
+        state: StateStack,
+        bundler: Bundler,
+        **props: Any,
+    ) -> None:
+        super().__init__(scope, id, **props)
+        settings = stage.enrichment
+        research = WorkQueue(
+            self,
+            "Research",
+            worker_timeout_seconds=settings.scorer_timeout_seconds,
+            late_after=Duration.hours(3),
+            alarm_topic=state.alarm_topic,
+        )
+        hubspot = WorkQueue(
+            self,
+            "Hubspot",
+            worker_timeout_seconds=_WRITER_SECONDS,
+            late_after=Duration.hours(1),
+            alarm_topic=state.alarm_topic,
+        )
+        outputs = {}
+
+        def function(
+            name: str, group: LambdaGroup, secret: SecretName, seconds: int
+        ) -> PythonFunction:
+            made = PythonFunction(
+                self,
+                name,
+                stage=stage,
+                bundler=bundler,
+                group=group,
+                handler=f"enrichment.{name.lower()}.handler",
+                timeout_seconds=seconds,
+                memory_mb=1024,  # CPU comes with memory, and a cold webhook has five seconds
+                environment={
+                    "TABLE_NAME": state.table.name,
+                    "SECRET_ID": state.secrets.ids[secret],
+                    "RESEARCH_QUEUE_URL": research.queue.queue_url,
+                    "HUBSPOT_QUEUE_URL": hubspot.queue.queue_url,
+                },
+            )
+            state.secrets.grant_read(made.role, secret)
+            add_alarm(
+                made,
+                "Crashes",
+                topic=state.alarm_topic,
+                metric=made.function.metric_errors(),
+                at_least=1,
+                periods=3,
+                description=f"The {name.lower()} Lambda keeps crashing or timing out."
+                " See `morpheus logs`.",
+            )
+            outputs[f"{name}FunctionName"] = made.function.function_name
+            outputs[f"{name}LogGroup"] = made.log_group.log_group_name
+            return made
+
+        scorer = function("Scorer", "scorer", "tavily", settings.scorer_timeout_seconds)
+        research.feed(scorer, batch_size=10, concurrency=settings.concurrency)
+        state.table.grant(scorer.role, ["UpdateItem"], ["seller#", "day#"])
+        grant_invoke(scorer.role, profile_for(settings.model, stage.region))
+
+        # Two is the lowest cap that Lambda takes. HubSpot allows five searches a second.
+        writer = function("Writer", "lambda", "hubspot", _WRITER_SECONDS)
+        hubspot.feed(writer, batch_size=100, concurrency=2)
+        state.table.grant(writer.role, ["BatchGetItem", "UpdateItem"], ["seller#"])
+
+        intake = function("Intake", "lambda", "hubspot-webhook", _INTAKE_SECONDS)
+        webhook = Webhook(self, "Webhook", stage=stage, function=intake.function)
+        events.Rule(
+            self,
+            "Schedule",
+            schedule=events.Schedule.rate(Duration.minutes(5)),
+            targets=[targets.LambdaFunction(intake.function)],
+        )
+        state.table.grant(intake.role, ["BatchGetItem"], ["event#", "rubric#"])
+        state.table.grant(intake.role, ["BatchWriteItem"], ["event#"])
+        state.table.grant(intake.role, ["UpdateItem"], ["seller#", "rubric#"])
+        state.table.grant(intake.role, ["Scan"])
+        state.table.grant_index_query(intake.role)
+
+        for queue in (research, hubspot):
+            queue.grant_send(intake, scorer, writer)
+            outputs[f"{queue.node.id}QueueUrl"] = queue.queue.queue_url
+            outputs[f"{queue.node.id}DeadLetterQueueUrl"] = queue.dead_letters.queue_url
+        outputs |= {"WebhookUrl": webhook.url, "WebhookLogGroup": webhook.log_group.log_group_name}
+        for key, value in outputs.items():
+            CfnOutput(self, key, value=value)
