@@ -2,9 +2,13 @@
 
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Self
+from uuid import uuid4
+
+from morpheus_llm.types import RunOptions
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True)
 class SessionContext:
     """Reaches tools through their closures, so the model can neither see nor choose it."""
 
@@ -13,6 +17,19 @@ class SessionContext:
     session_id: str = field(repr=False)
     persona: str
     jwt: str | None = field(default=None, repr=False)
+
+    @classmethod
+    def anonymous(cls, tenant_id: str, persona: str) -> Self:
+        return cls(tenant_id, None, str(uuid4()), persona)
+
+    def run_options(self, persona: str | None = None) -> RunOptions:
+        """Options that tie an agent to this caller's memory."""
+        return RunOptions(
+            tenant_id=self.tenant_id,
+            actor_id=self.actor_id,
+            session_id=self.session_id,
+            persona=persona or self.persona,
+        )
 
 
 # Set by the request path, so that an agent defined once can bind its tools to each caller.

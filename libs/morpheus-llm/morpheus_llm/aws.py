@@ -38,6 +38,12 @@ def client(service: str, read_timeout: float = 3) -> Any:
         return session().client(service, config=client_config(read_timeout))
 
 
+def reset() -> None:
+    """Forget the clients, after the environment's region, endpoint or credentials change."""
+    session.cache_clear()
+    client.cache_clear()
+
+
 @contextmanager
 def calling(what: str) -> Iterator[None]:
     """Name a failure of the enclosed AWS calls. AWS's own text can quote input, so it stays out."""

@@ -30,6 +30,7 @@ def emit(stage: str, workflow: str, values: Mapping[Metric, float]) -> None:
         "Metrics": [{"Name": metric} for metric in values],
     }
     header = {"Timestamp": int(time.time() * 1000), "CloudWatchMetrics": [directive]}
-    record = {"_aws": header, "Stage": stage, "Workflow": workflow, **values}
+    named = {metric.value: value for metric, value in values.items()}
+    record = {"_aws": header, "Stage": stage, "Workflow": workflow, **named}
     sys.stdout.write(json.dumps(record) + "\n")
     sys.stdout.flush()

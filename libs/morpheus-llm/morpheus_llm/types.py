@@ -1,9 +1,12 @@
 """What goes into an agent service, and what comes out."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from morpheus_llm.errors import MorpheusError
+
+if TYPE_CHECKING:
+    from morpheus_llm.memory import SessionMemory
 
 
 @dataclass(frozen=True)
@@ -41,4 +44,6 @@ class RunOptions:
     session_id: str | None = None  # no session id, no memory
     actor_id: str | None = None  # no actor, no long-term memory beyond the session
     tenant_id: str | None = None
+    persona: str | None = None  # turns are replayed only to the persona that had them
     structured_output_model: type | None = None
+    memory: "SessionMemory | None" = None  # one that is already open, in place of the ids above

@@ -31,6 +31,11 @@ class AgentSettings(Settings):
     """Folders under `corpora/` that the agent can search."""
     allowed_hosts: tuple[Host, ...] = ()
     """The only hosts that `http_request` may reach."""
+    workflows: tuple[Name, ...] = ("chat",)
+    """The workflows that a caller with this persona may run; `all` stands for every one."""
+
+    def may_run(self, workflow: str) -> bool:
+        return workflow in self.workflows or "all" in self.workflows
 
 
 class Identity(Settings):
@@ -45,11 +50,11 @@ class Identity(Settings):
     clients: tuple[str, ...] = ()
     """Accepted `client_id` claims."""
     tenant_claim: str = "tenant_id"
-    """The claim that names the tenant."""
-    actor_claim: str = "sub"
+    """The claim that names the tenant. Empty: every caller is in one tenant."""
+    actor_claim: str = Field(default="sub", min_length=1)
     """The claim that names the actor."""
     persona_claim: str = "persona"
-    """The claim that names the persona."""
+    """The claim that names the persona. Empty: every caller has the default persona."""
 
     @model_validator(mode="after")
     def _jwt_is_bound(self) -> Self:
@@ -81,20 +86,24 @@ class RuntimeSettings(Settings):
     """The persona of a caller who names none."""
     agents: dict[Name, AgentSettings] = {
         "dialler": AgentSettings(
-            prompt="You help a sales rep before and after phone calls. Be brief." + _UNTRUSTED
+            prompt="You help a sales rep before and after phone calls. Be brief." + _UNTRUSTED,
+            workflows=("all",),
         ),
         "research": AgentSettings(
             model="CLAUDE_HAIKU_4_5",
             prompt="You research questions on the web and cite each source's URL." + _UNTRUSTED,
             max_tokens=4096,
             max_turns=15,
+            workflows=("chat", "research"),
         ),
         "sales_rep": AgentSettings(
             prompt="You are a sales rep's assistant. Answer from the CRM, seller scores and the"
-            " playbooks, and name your sources." + _UNTRUSTED
+            " playbooks, and name your sources." + _UNTRUSTED,
+            workflows=("all",),
         ),
         "researcher": AgentSettings(
-            prompt="You answer from the public web and cite each source's URL." + _UNTRUSTED
+            prompt="You answer from the public web and cite each source's URL." + _UNTRUSTED,
+            workflows=("chat", "research"),
         ),
     }
     """Agents and personas, by name."""

@@ -1,0 +1,104 @@
+"""A deployed stage, as the commands see it: its settings, outputs, secrets and runtime."""
+
+import json
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+from botocore.exceptions import ClientError
+from morpheus_local.state import load_deployment
+
+from morpheus_cdk.stages import load_stage
+from morpheus_cli import runtime_client
+from morpheus_cli.output import err
+from morpheus_llm import aws, loop
+from morpheus_llm.errors import MorpheusError
+from morpheus_llm.secrets import Secret, SecretName
+
+STACKS = ("State", "Runtime", "Enrichment")
+
+
+class Target:
+    """Making one points this process's AWS clients at the stage."""
+
+    def __init__(self, stage: str) -> None:
+        self.name = stage
+        self.is_local = stage == "local"
+        self.overrides: dict[str, str] = {}
+        if self.is_local:
+            deployment = load_deployment()
+            self.overrides = deployment.overrides
+            # Nothing of the user's own AWS set-up may lead a local command to a real account.
+            for variable in [name for name in os.environ if name.startswith("AWS_")]:
+                del os.environ[variable]
+            os.environ.update(deployment.env)
+            err.print(deployment.notice, style="dim")
+        self.settings = load_stage(stage, self.overrides)
+        self.endpoints = self.settings.endpoints
+        os.environ["AWS_REGION"] = os.environ["AWS_DEFAULT_REGION"] = self.settings.region
+        aws.reset()
+
+    def client(self, service: str) -> Any:
+        return aws.client(service, read_timeout=30)
+
+    def stack_name(self, stack: str) -> str:
+        return f"Morpheus-{self.name}-{stack}"
+
+    def stack(self, stack: str) -> dict[str, Any] | None:
+        try:
+            found = self.client("cloudformation").describe_stacks(StackName=self.stack_name(stack))
+        except ClientError as error:
+            if "does not exist" in str(error):
+                return None
+            raise
+        return dict(found["Stacks"][0])
+
+    @cached_property
+    def outputs(self) -> dict[str, str]:
+        reads = [loop.in_thread(self.stack, stack) for stack in STACKS]
+        return {
+            output["OutputKey"]: output["OutputValue"]
+            for read in reads
+            for output in (read.result() or {}).get("Outputs", [])
+        }
+
+    def output(self, key: str) -> str:
+        if key not in self.outputs:
+            raise MorpheusError(
+                "not_configured",
+                f"Stage {self.name} is not deployed in {self.settings.region} (it has no {key})."
+                f" Run `morpheus deploy --stage {self.name}`.",
+            )
+        return self.outputs[key]
+
+    def secret_id(self, name: SecretName) -> str:
+        return self.output(name.title().replace("-", "") + "SecretId")
+
+    def secret(self, name: SecretName) -> str:
+        return Secret(name, self.secret_id(name), self.name).value()
+
+    def has_secret(self, name: SecretName) -> bool:
+        found = self.client("secretsmanager").describe_secret(SecretId=self.secret_id(name))
+        return any("AWSCURRENT" in v for v in found.get("VersionIdsToStages", {}).values())
+
+    def set_secret(self, name: SecretName, value: str) -> None:
+        secrets = self.client("secretsmanager")
+        secrets.put_secret_value(SecretId=self.secret_id(name), SecretString=value)
+
+    def invoke(self, payload: Any, session_id: str | None = None) -> dict[str, Any]:
+        """The runtime's reply, whether it says ok or not."""
+        *_, reply = self._events(payload, session_id)
+        return {key: value for key, value in reply.items() if key != "type"}
+
+    def stream(
+        self, payload: dict[str, Any], session_id: str | None = None
+    ) -> Iterator[dict[str, Any]]:
+        return self._events(payload | {"stream": True}, session_id)
+
+    def websocket(self, session_id: str) -> tuple[str, dict[str, str]]:
+        return runtime_client.websocket(self.output("RuntimeArn"), self.settings, session_id)
+
+    def _events(self, payload: Any, session_id: str | None) -> Iterator[dict[str, Any]]:
+        arn, body = self.output("RuntimeArn"), json.dumps(payload).encode()
+        return runtime_client.invoke(arn, self.settings, body, session_id)

@@ -1,0 +1,6 @@
+"""Agent services: a model SDK behind one stable interface."""
+
+from morpheus_llm.providers.base_service import BaseAgentService
+from morpheus_llm.providers.claude_service import ClaudeAgentService
+
+__all__ = ["BaseAgentService", "ClaudeAgentService"]

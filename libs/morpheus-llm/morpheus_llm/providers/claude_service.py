@@ -1,0 +1,66 @@
+"""Claude and other Converse models on Bedrock, authenticated by the process's IAM role."""
+
+from functools import cache
+from types import SimpleNamespace
+from typing import Any
+
+from strands import Agent
+from strands.models import BedrockModel, CacheConfig
+
+from morpheus_llm import aws
+from morpheus_llm.deadline import remaining
+from morpheus_llm.errors import MorpheusError
+from morpheus_llm.models import facts_of, profile_for
+from morpheus_llm.providers.base_service import BaseAgentService
+from morpheus_llm.types import AgentConfig, RunOptions
+
+SILENCE_SECONDS = 120
+THINKING_TOKENS = 8192  # on top of max_tokens, for models that think whether asked or not
+
+
+class ClaudeAgentService(BaseAgentService):
+    def _make_agent(self, options: RunOptions | None = None) -> Agent:
+        config = self._config
+        return Agent(
+            model=_make_model(config),
+            system_prompt=(options and options.system_prompt) or config.system_prompt,
+            tools=self._resolve_tools(),
+            session_manager=self._make_session_manager(options) if options else None,
+            retry_strategy=None,  # botocore retries
+        )
+
+
+def _make_model(config: AgentConfig) -> BedrockModel:
+    client = _within_deadline(aws.client("bedrock-runtime"))
+    region = client.meta.region_name
+    try:
+        model_id = profile_for(config.model_id, region)
+    except ValueError as error:
+        raise MorpheusError("not_configured", f"{error}.") from error
+    facts = facts_of(model_id)
+    model = BedrockModel(
+        # BedrockModel takes no client, only a session to make one from.
+        boto_session=SimpleNamespace(region_name=region, client=lambda **_: client),
+        model_id=model_id,
+        max_tokens=config.max_tokens + (THINKING_TOKENS if facts.thinks else 0),
+    )
+    if facts.caches:
+        model.update_config(cache_config=CacheConfig(strategy="anthropic"))
+    if config.guardrail:
+        model.update_config(
+            guardrail_id=config.guardrail.id,
+            guardrail_version=config.guardrail.version,
+            guardrail_latest_message=True,  # history was screened when it was new
+        )
+    return model
+
+
+@cache
+def _within_deadline(client: Any) -> Any:
+    """Keep botocore from waiting on a model call, or paying for it again, after the deadline."""
+
+    def bound(request: Any, **_: Any) -> None:
+        request.context["read_timeout"] = remaining(SILENCE_SECONDS)
+
+    client.meta.events.register("request-created.bedrock-runtime", bound)
+    return client

@@ -1,0 +1,110 @@
+"""One call of a Strands agent, and what it produced however it ended."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import aclosing
+from typing import Any
+
+from botocore.eventstream import ParserError
+from strands import Agent
+from strands.types import exceptions
+from strands.types.content import Messages
+from urllib3.exceptions import HTTPError
+
+from morpheus_llm import aws
+from morpheus_llm.deadline import remaining
+from morpheus_llm.errors import MorpheusError
+from morpheus_llm.messages import text_of
+
+_STOP_REASONS = {
+    "stop_sequence": "end_turn",
+    "tool_use": "end_turn",  # structured output arrives as a tool call
+    "limit_turns": "max_turns",
+    "model_context_window_exceeded": "max_tokens",
+    "guardrail_intervened": "guardrail",
+    "content_filtered": "guardrail",
+    "refusal": "guardrail",
+    "limit_structured_output_attempts": "invalid_output",
+}
+_CUT_OFF = MorpheusError("unavailable", "The model's reply was cut off. Try again.").args
+
+
+class Turn:
+    def __init__(self) -> None:
+        self.messages: Messages = []
+        self.partial = ""  # text of a message that never finished
+        self.stop_reason = "end_turn"
+        self.structured_output: Any = None
+        self._finished = False
+
+    async def run(
+        self,
+        agent: Agent,
+        seconds: float,
+        on_event: Callable[[Any], None],
+        prompt: Any,
+        **arguments: Any,
+    ) -> None:
+        """Set the stop reason, or raise MorpheusError if the model could not be asked."""
+        try:
+            async with (
+                asyncio.timeout(seconds),
+                aclosing(type(agent).stream_async(agent, prompt, **arguments)) as events,  # type: ignore[type-var]
+            ):
+                async for event in events:
+                    self._see(event)
+                    if "result" not in event:
+                        on_event(event)
+        except Exception as error:
+            self.stop_reason = _stop_reason_of(error)
+
+    def _see(self, event: dict[str, Any]) -> None:
+        if "data" in event:
+            self.partial += event["data"]
+        elif "messageStop" in event.get("event", ()):
+            self._finished = True
+        elif event.get("message", {}).get("role") == "assistant":
+            # Strands takes a stream that just ends for a whole answer.
+            if not self._finished:
+                raise MorpheusError(*_CUT_OFF)
+            self.partial, self._finished = "", False
+        elif result := event.get("result"):
+            self.stop_reason = _STOP_REASONS.get(result.stop_reason, result.stop_reason)
+            self.structured_output = result.structured_output
+
+    @property
+    def output(self) -> str:
+        if self.structured_output is not None:
+            return str(self.structured_output.model_dump_json())
+        said = [text_of(message) for message in self.messages if message["role"] == "assistant"]
+        if self.stop_reason in ("end_turn", "guardrail"):
+            said = said[-1:]
+        return "\n\n".join(text.strip() for text in (*said, self.partial) if text.strip())
+
+
+def _stop_reason_of(error: BaseException) -> str:
+    while isinstance(error, exceptions.EventLoopException):
+        error = error.original_exception
+    match error:
+        case TimeoutError() | MorpheusError(code="deadline"):
+            return "deadline"
+        case exceptions.MaxTokensReachedException():
+            return "max_tokens"
+        case exceptions.StructuredOutputException():
+            return "invalid_output"
+        case exceptions.ModelThrottledException():
+            raise MorpheusError("throttled", "Bedrock is throttling. Try again shortly.") from error
+        case exceptions.ContextWindowOverflowException():
+            raise MorpheusError(
+                "too_large", "The model cannot read this much. Send less."
+            ) from error
+        case HTTPError() | ParserError():
+            raise MorpheusError(*_CUT_OFF) from error
+    with aws.calling("Bedrock"):
+        raise error
+
+
+def seconds_to_answer(at_most: float) -> float:
+    """What is left of the deadline, less a little for saving the turn."""
+    left = remaining(at_most)
+    return left - min(left / 5, 2)

@@ -1,0 +1,3 @@
+from morpheus_llm.providers.claude_service import ClaudeAgentService
+
+__all__ = ["ClaudeAgentService"]

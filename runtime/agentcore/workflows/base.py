@@ -1,0 +1,99 @@
+"""What every workflow shares: typed input and output, and asking an agent for this caller."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import ClassVar
+
+from pydantic import BaseModel
+
+from agentcore.config.loader import AppConfig
+from agentcore.session import SessionContext
+from morpheus_llm.errors import MorpheusError
+from morpheus_llm.models import cost_usd
+from morpheus_llm.providers import BaseAgentService
+from morpheus_llm.types import AgentResult
+
+_NO_ANSWER = {
+    "max_tokens": "The model's answer was cut short. Raise the agent's max_tokens.",
+    "max_turns": "The model used all its turns. Raise the agent's max_turns.",
+    "guardrail": "The guardrail blocked this request. Reword it.",
+    "deadline": "The model did not answer in time. Try again.",
+}
+
+
+class BaseWorkflow[In: BaseModel, Out: BaseModel](ABC):
+    """One instance serves one request, and adds up what its agents used."""
+
+    input_model: type[In]
+    agent: BaseAgentService
+    # Turns are replayed only to the persona that had them. None is the caller's.
+    persona: ClassVar[str | None] = None
+
+    def __init__(
+        self,
+        ctx: SessionContext,
+        config: AppConfig,
+        emit: Callable[[dict[str, str]], None] | None = None,
+    ) -> None:
+        self.ctx = ctx
+        self.config = config
+        self.options = ctx.run_options(self.persona)
+        self.stop_reason = "end_turn"
+        self.usage: Counter[str] = Counter()
+        self.cost_usd = 0.0
+        self.warnings: list[MorpheusError] = []
+        self._emit = emit
+
+    @abstractmethod
+    async def run(self, input: In) -> Out: ...
+
+    def warn(self, error: MorpheusError) -> None:
+        """Tell the caller of a failure that the answer survived."""
+        if all(error.message != told.message for told in self.warnings):
+            self.warnings.append(error)
+
+    async def ask(
+        self,
+        prompt: str,
+        output: type[BaseModel] | None = None,
+        agent: BaseAgentService | None = None,
+    ) -> AgentResult:
+        """One turn. With `output`, the result holds a valid one or this raises."""
+        (result,) = await self.execute_steps([prompt], output, agent)
+        if output and result.structured_output is None:
+            raise MorpheusError(
+                "deadline" if result.stop_reason == "deadline" else "no_answer",
+                _NO_ANSWER.get(result.stop_reason, "The model gave no valid answer. Try again."),
+            )
+        return result
+
+    async def execute_steps(
+        self,
+        prompts: Sequence[str],
+        output: type[BaseModel] | None = None,
+        agent: BaseAgentService | None = None,
+    ) -> list[AgentResult]:
+        """Turns of one session, each seeing those before it. Stops at one that ends early."""
+        options = replace(self.options, structured_output_model=output)
+        conversation = await (agent or self.agent).open(options, prompts[0])
+        results = []
+        try:
+            for prompt in prompts:
+                result = await conversation.ask(prompt, None if output else self._emit)
+                results.append(result)
+                self._count(result, conversation.model_id)
+                if result.stop_reason != "end_turn":
+                    break
+        finally:
+            await asyncio.shield(conversation.aclose())
+        return results
+
+    def _count(self, result: AgentResult, model_id: str) -> None:
+        self.stop_reason = result.stop_reason
+        self.usage.update(result.usage or {})
+        self.cost_usd += cost_usd(model_id, result.usage or {})
+        for warning in result.warnings:
+            self.warn(warning)

@@ -1,0 +1,35 @@
+"""A turn of conversation with the caller's persona."""
+
+import asyncio
+from typing import Annotated
+
+from pydantic import BaseModel, ConfigDict, StringConstraints
+
+from agentcore.providers.agents.registry import make_agent
+from agentcore.workflows.base import BaseWorkflow
+
+
+class Prompt(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    prompt: Annotated[
+        str, StringConstraints(strip_whitespace=True, min_length=1, max_length=50_000)
+    ]
+
+
+class Answer(BaseModel):
+    text: str
+
+
+class ChatWorkflow(BaseWorkflow[Prompt, Answer]):
+    input_model = Prompt
+
+    async def run(self, input: Prompt) -> Answer:
+        persona = self.ctx.persona
+        memory = self.options.memory = make_agent(persona).memory_for(self.options)
+        if memory and self.config.persona(persona).may_run("dialler"):
+            # A question that follows a brief is the dialler's to answer.
+            turns = await asyncio.wrap_future(memory.start_reading(input.prompt))
+            if turns and turns[0].persona == "dialler":
+                persona = memory.persona = "dialler"
+        return Answer(text=(await self.ask(input.prompt, agent=make_agent(persona))).output)

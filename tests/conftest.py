@@ -1,0 +1,181 @@
+"""Every test runs on loopback with fake credentials, whatever the shell has set."""
+
+import json
+import logging
+import os
+from dataclasses import dataclass
+from uuid import uuid4
+
+import httpx2
+import pytest
+from hypothesis import settings
+
+from agentcore.config.loader import load_config
+from agentcore.config.settings import RuntimeSettings
+from morpheus_llm import aws as aws_clients
+from morpheus_llm.hubspot_oauth import Grant
+from morpheus_local.standins import credentials
+from morpheus_local.standins.server import StandIns
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+MEMORY_ID = "morpheus_test-0123456789"
+SESSION_HEADER = "X-Amzn-Bedrock-AgentCore-Runtime-Session-Id"
+
+for name in [name for name in os.environ if name.startswith(("AWS_", "MORPHEUS_"))]:
+    if not name.startswith(("MORPHEUS_ARM64", "MORPHEUS_CACHE")):
+        del os.environ[name]
+os.environ.update(
+    AWS_ACCESS_KEY_ID="testing",
+    AWS_SECRET_ACCESS_KEY="testing",
+    AWS_REGION="us-east-1",
+    AWS_DEFAULT_REGION="us-east-1",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ENDPOINT_URL="http://127.0.0.1:9",
+    CDK_DISABLE_CLI_TELEMETRY="true",
+    HOST="127.0.0.1",
+)
+
+
+@pytest.fixture(scope="session")
+def standins_server():
+    with StandIns() as server:
+        yield server
+
+
+@pytest.fixture
+def standins(standins_server, monkeypatch):
+    standins_server.reset()
+    for name, value in standins_server.aws_env.items():
+        monkeypatch.setenv(name, value)
+    aws_clients.reset()
+    yield standins_server
+    aws_clients.reset()
+
+
+@pytest.fixture(scope="session")
+def moto_url():
+    from moto.server import ThreadedMotoServer
+
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    server.start()
+    yield "http://{}:{}".format(*server.get_host_and_port())
+    server.stop()
+
+
+@dataclass
+class Account:
+    url: str
+    table_name: str
+    secret_ids: dict[str, str]
+    env: dict[str, str]
+
+
+def create_state(url):
+    """The State stack's table and secrets on the moto server at `url`, and the runtime's env."""
+    suffix = uuid4().hex[:8]
+    table_name = f"table-{suffix}"
+
+    def keys(hash_key, range_key):
+        return [
+            {"AttributeName": hash_key, "KeyType": "HASH"},
+            {"AttributeName": range_key, "KeyType": "RANGE"},
+        ]
+
+    aws_clients.client("dynamodb", 30).create_table(
+        TableName=table_name,
+        BillingMode="PAY_PER_REQUEST",
+        KeySchema=keys("pk", "sk"),
+        AttributeDefinitions=[
+            {"AttributeName": name, "AttributeType": "S"}
+            for name in ("pk", "sk", "index1_pk", "index1_sk")
+        ],
+        GlobalSecondaryIndexes=[
+            {
+                "IndexName": "index1",
+                "KeySchema": keys("index1_pk", "index1_sk"),
+                "Projection": {"ProjectionType": "ALL"},
+            }
+        ],
+    )
+    grant = Grant(
+        credentials.HUBSPOT_CLIENT_ID,
+        credentials.HUBSPOT_CLIENT_SECRET,
+        credentials.HUBSPOT_REFRESH_TOKEN,
+    )
+    values = {
+        "hubspot": credentials.HUBSPOT_KEY,
+        "hubspot-oauth": grant.to_json(),
+        "hubspot-webhook": credentials.HUBSPOT_CLIENT_SECRET,
+        "tavily": credentials.TAVILY_KEY,
+    }
+    secrets = aws_clients.client("secretsmanager", 30)
+    secret_ids = {
+        name: secrets.create_secret(Name=f"{name}{suffix}", SecretString=value)["ARN"]
+        for name, value in values.items()
+    }
+    env = {"STAGE": "test", "TABLE_NAME": table_name, "MEMORY_ID": MEMORY_ID}
+    env |= {f"{n.upper().replace('-', '_')}_SECRET_ID": arn for n, arn in secret_ids.items()}
+    return Account(url, table_name, secret_ids, env)
+
+
+@pytest.fixture
+def aws(moto_url, standins, monkeypatch):
+    """An empty account with a stage's state. `standins["aws"]` sees, and can spoil, its calls."""
+    httpx2.post(f"{moto_url}/moto-api/reset", verify=False)
+    standins["aws"].upstream = moto_url
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"{standins.url}/aws")
+    account = create_state(moto_url)
+    for name, value in account.env.items():
+        monkeypatch.setenv(name, value)
+    standins["aws"].reset()
+    return account
+
+
+@pytest.fixture
+def configure(standins):
+    """Give the runtime these settings for one test. Each agent's are laid over its defaults."""
+    config = load_config()
+
+    def configure(**overrides):
+        values = RuntimeSettings().model_dump() | {"endpoints": standins.endpoints}
+        for name, agent in overrides.pop("agents", {}).items():
+            given = agent if isinstance(agent, dict) else agent.model_dump()
+            values["agents"][name] = values["agents"].get(name, {}) | given
+        config.__dict__.clear()
+        config.settings = RuntimeSettings.model_validate(values | overrides)
+        return config
+
+    configure()
+    yield configure
+    config.__dict__.clear()
+
+
+@pytest.fixture
+def runtime(aws, configure):
+    """An HTTP client for the real app, in this process."""
+    from starlette.testclient import TestClient
+
+    from agentcore.app import create_app
+
+    with TestClient(create_app()) as client:
+        yield client
+
+
+@pytest.fixture
+def invoke(runtime):
+    """Returns the reply, or a stream's list of events."""
+
+    def invoke(payload, session_id=None, headers=None):
+        headers = {SESSION_HEADER: session_id or str(uuid4()), **(headers or {})}
+        response = runtime.post("/invocations", json=payload, headers=headers)
+        assert response.status_code == 200
+        if "event-stream" not in response.headers["content-type"]:
+            return response.json()
+        return [json.loads(line[5:]) for line in response.text.splitlines() if line]
+
+    return invoke
