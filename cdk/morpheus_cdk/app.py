@@ -16,8 +16,10 @@ from aws_cdk import (
 )
 
 from morpheus_cdk.bundling import Bundler
+from morpheus_cdk.constructs.dashboard import Dashboard
 from morpheus_cdk.context import stage_from_context
 from morpheus_cdk.settings import AGENTCORE_REGIONS, Stage
+from morpheus_cdk.stacks.enrichment import EnrichmentStack
 from morpheus_cdk.stacks.pipeline import PipelineStack
 from morpheus_cdk.stacks.runtime import RuntimeStack
 from morpheus_cdk.stacks.state import StateStack
@@ -38,12 +40,11 @@ def add_stage(app: App, stage: Stage, project: Path) -> list[Stack]:
         app.node.set_context(flag, value)
     bundler = Bundler(stage, project)
     state = StateStack(app, stage.stack_name("State"), **_props(stage))
-    stacks = [
-        state,
-        RuntimeStack(
-            app, stage.stack_name("Runtime"), state=state, bundler=bundler, **_props(stage)
-        ),
-    ]
+    shared: dict[str, Any] = {"state": state, "bundler": bundler}
+    enrichment = EnrichmentStack(app, stage.stack_name("Enrichment"), **shared, **_props(stage))
+    runtime = RuntimeStack(app, stage.stack_name("Runtime"), **shared, **_props(stage))
+    Dashboard(runtime, "Dashboard", stage=stage, stacks=[runtime, enrichment])
+    stacks = [state, enrichment, runtime]
     if stage.pipeline.repository:
         stacks.append(PipelineStack(app, stage.stack_name("Pipeline"), **_props(stage)))
     for key, text in {**stage.tags, "stage": stage.name}.items():

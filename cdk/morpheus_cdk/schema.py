@@ -1,6 +1,7 @@
 """Dotted keys: what the settings model allows under one, and the values that a table holds."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from functools import cache
 from types import NoneType, UnionType
 from typing import Annotated, Any, TypeAliasType, Union, get_args, get_origin
 
@@ -20,6 +21,7 @@ def bare(annotation: Any) -> Any:
     return bare(members[0]) if is_optional or get_origin(annotation) is Annotated else annotation
 
 
+@cache
 def fields_of(kind: Any) -> dict[str, Any]:
     """The settable fields of a table's model. Any other type has none."""
     if not (isinstance(kind, type) and issubclass(kind, BaseModel)):
@@ -30,15 +32,13 @@ def fields_of(kind: Any) -> dict[str, Any]:
     return fields
 
 
-def type_at(key: Sequence[str | int]) -> Any:
+def type_at(key: Key) -> Any:
     """The type of the setting at `key`, or None if there is no such setting."""
     kind: Any = Stage
     for part in key:
         if get_origin(kind) is dict:
             kind = bare(get_args(kind)[1])
-        elif get_origin(kind) in (tuple, list) and isinstance(part, int):
-            kind = bare(get_args(kind)[0])
-        elif isinstance(part, str) and part in fields_of(kind):
+        elif part in fields_of(kind):
             kind = bare(fields_of(kind)[part].annotation)
         else:
             return None
@@ -72,5 +72,3 @@ def documented(kind: Any = Stage, prefix: Key = ()) -> Iterator[tuple[Key, Any]]
         yield key, field
         if get_origin(inner) is dict:
             yield from documented(bare(get_args(inner)[1]), (*key, "<name>"))
-        elif is_list(inner):
-            yield from documented(bare(get_args(inner)[0]), (*prefix, f"{name}[]"))

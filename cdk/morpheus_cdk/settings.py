@@ -13,7 +13,6 @@ from morpheus_llm.settings import Settings
 Architecture = Literal["arm64", "x86_64"]
 SecretName = Literal["hubspot", "hubspot-oauth", "hubspot-webhook", "tavily"]
 
-STAGE_NAME = r"^[a-z][a-z0-9-]{0,19}$"
 # Where AWS offers both AgentCore Memory and Runtime V2. The list grows, so another only warns.
 AGENTCORE_REGIONS = (
     *("us-east-1", "us-east-2", "us-west-2", "ca-central-1", "sa-east-1"),
@@ -109,7 +108,7 @@ class Pipeline(Settings):
 
 
 class Stage(RuntimeSettings):
-    name: str = Field(pattern=STAGE_NAME)
+    name: str
     account: str = Field(default="", pattern=r"^([0-9]{12})?$", coerce_numbers_to_str=True)
     """The only AWS account that this stage may be deployed to. Empty allows any."""
     region: str = "us-east-1"
@@ -161,3 +160,13 @@ class Stage(RuntimeSettings):
         if any(key.lower().startswith("aws:") for key in tags):
             raise ValueError("AWS reserves tags that start with aws:")
         return tags
+
+    @model_validator(mode="after")
+    def _parts_agree(self) -> Self:
+        if self.architecture == "x86_64" and self.runtime.platform_version == "V1":
+            raise ValueError('architecture "x86_64" needs runtime.platform_version "V2"')
+        arns = {f"secrets.{name}": arn for name, arn in self.existing.secrets.items()}
+        for key, arn in {"kms_key_arn": self.existing.kms_key_arn, **arns}.items():
+            if arn and arn.split(":")[3] != self.region:
+                raise ValueError(f"existing.{key} must be in the stage's region, {self.region}")
+        return self

@@ -7,9 +7,10 @@ from constructs import Construct
 
 from agentcore.needs import needs_of
 from morpheus_cdk.bundling import Bundler
+from morpheus_cdk.constructs.account import Budget, TransactionSearch
 from morpheus_cdk.constructs.agent_runtime import AgentRuntime
 from morpheus_cdk.constructs.guardrail import Guardrail
-from morpheus_cdk.constructs.monitoring import Budget, RuntimeMonitoring, TransactionSearch
+from morpheus_cdk.constructs.runtime_alarms import add_runtime_alarms
 from morpheus_cdk.constructs.tool_grants import grant_needs
 from morpheus_cdk.settings import Stage
 from morpheus_cdk.stacks.state import StateStack
@@ -66,7 +67,7 @@ class RuntimeStack(Stack):
             state.knowledge_base.grant_retrieve(role)
 
         topic = state.alarm_topic
-        RuntimeMonitoring(self, "Monitoring", stage=stage, topic=topic, runtime_arn=runtime.arn)
+        add_runtime_alarms(self, stage=stage, topic=topic, runtime_arn=runtime.arn)
         if stage.monitoring.monthly_budget_usd:
             Budget(self, "Budget", monthly_usd=stage.monitoring.monthly_budget_usd, topic=topic)
         if stage.monitoring.transaction_search:

@@ -1,0 +1,51 @@
+"""`morpheus config`."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from morpheus_cli.output import JsonOption, StageOption, plain, print_json
+
+app = typer.Typer()
+
+SHOWN_CHARACTERS = 72
+
+
+@app.command()
+def config(
+    stage: StageOption = "local",
+    context: Annotated[
+        list[str] | None,
+        typer.Option("-c", "--context", metavar="KEY=VALUE", help="Try a value, as with `cdk -c`."),
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show every setting of a stage, and where its value came from."""
+    from morpheus_cdk.layers import source_of
+    from morpheus_cdk.schema import leaves
+    from morpheus_cdk.stages import build_stage, load_layers
+
+    overrides = {}
+    for pair in context or []:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise typer.BadParameter(f"write {plain(pair)} as KEY=VALUE", param_hint="-c")
+        overrides[key] = text
+    stage = overrides.pop("stage", stage)
+    layers = load_layers(stage, overrides)
+    values = build_stage(stage, layers).model_dump(mode="json", exclude={"name"})
+    settings = {
+        ".".join(key): {"value": value, "source": source_of(key, layers)}
+        for key, value in leaves(values)
+    }
+    if as_json:
+        print_json({"stage": stage, "settings": settings})
+        return
+    key_width = max(map(len, settings))
+    source_width = max(len(setting["source"]) for setting in settings.values())
+    for key, setting in settings.items():
+        value = json.dumps(setting["value"], ensure_ascii=False)
+        if len(value) > SHOWN_CHARACTERS:
+            value = f"{value[:SHOWN_CHARACTERS]}… (whole in --json)"
+        print(plain(f"{key:{key_width}}  {setting['source']:{source_width}}  {value}"))

@@ -1,0 +1,117 @@
+"""Synthesizes each variant once, in this process, with cdk-nag on and bundling skipped."""
+
+import json
+import tempfile
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from morpheus_cdk.settings import Stage
+from morpheus_cdk.stages import load_stage
+
+PROJECT = Path(__file__).parents[2]
+EVERYTHING = {
+    "account": "123456789012",
+    "region": "eu-central-1",
+    "agents.dialler.tools": "shell,editor,python_repl",
+    "agents.researcher.tools": "browser",
+    "identity.mode": "jwt",
+    "identity.discovery_url": "https://login.example.com/.well-known/openid-configuration",
+    "identity.audiences": "morpheus",
+    "voice.enabled": "true",
+    "knowledge.store": "knowledge_base",
+    "monitoring.alarm_email": "oncall@example.com",
+    "monitoring.monthly_budget_usd": "500",
+    "monitoring.transaction_search": "true",
+    "network.subnet_ids": "subnet-0123456789abcdef0,subnet-0123456789abcdef1",
+    "network.security_group_ids": "sg-0123456789abcdef0",
+    "permissions_boundary": "company-boundary",
+    "bootstrap_qualifier": "sales1",
+    "tags.cost-centre": "4711",
+    "pipeline.repository": "acme/morpheus",
+}
+
+
+@dataclass
+class Synthesized:
+    stage: Stage
+    templates: dict  # by "State", "Runtime", "Enrichment" and "Pipeline"
+    manifest: dict
+
+    @property
+    def state(self):
+        return self.templates["State"]
+
+    @property
+    def runtime(self):
+        return self.templates["Runtime"]
+
+    @property
+    def enrichment(self):
+        return self.templates["Enrichment"]
+
+    def of_type(self, stack, kind):
+        """Resources by logical id. `stack` is a template, its name, or None for all of them."""
+        stack = self.templates[stack.title()] if isinstance(stack, str) else stack
+        return {
+            id: resource
+            for template in ([stack] if stack else self.templates.values())
+            for id, resource in template["Resources"].items()
+            if resource["Type"] == kind
+        }
+
+    def only(self, stack, kind):
+        (resource,) = self.of_type(stack, kind).values()
+        return resource
+
+    def statements(self, stack):
+        """Every statement of the stack's identity policies, with lists for actions and resources."""
+        return [
+            {**found, "Action": listed(found["Action"]), "Resource": listed(found["Resource"])}
+            for policy in self.of_type(stack, "AWS::IAM::Policy").values()
+            for found in policy["Properties"]["PolicyDocument"]["Statement"]
+        ]
+
+    def actions(self, stack):
+        return {action for statement in self.statements(stack) for action in statement["Action"]}
+
+
+def listed(value):
+    return value if isinstance(value, list) else [value]
+
+
+def text_of(value):
+    """A template value as one string, with `<name>` for what CloudFormation fills in."""
+    match value:
+        case {"Fn::Join": [separator, parts]}:
+            return separator.join(map(text_of, parts))
+        case (
+            {"Ref": name} | {"Fn::GetAtt": [name, _]} | {"Fn::GetStackOutput": {"OutputName": name}}
+        ):
+            return f"<{name}>"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+@cache
+def synthesize(stage="dev", **overrides):
+    from aws_cdk import App, Validations
+    from cdk_nag import AwsSolutionsChecks
+
+    from morpheus_cdk.app import add_stage
+
+    settings = load_stage(stage, overrides, PROJECT)
+    with tempfile.TemporaryDirectory() as out:
+        # cfn-lint has a test of its own, which does the built-in validation's work once for all.
+        app = App(
+            outdir=out,
+            context={"aws:cdk:bundling-stacks": []},
+            builtin_cloud_formation_validation=False,
+        )
+        add_stage(app, settings, PROJECT)
+        Validations.of(app).add_plugins(AwsSolutionsChecks(app))
+        app.synth()
+        templates = {
+            path.name.removesuffix(".template.json").split("-")[-1]: json.loads(path.read_text())
+            for path in sorted(Path(out).glob("*.template.json"))
+        }
+        return Synthesized(settings, templates, json.loads(Path(out, "manifest.json").read_text()))
