@@ -40,8 +40,8 @@ class Grant:
         return json.dumps(asdict(self))
 
     def digest(self, purpose: str) -> bytes:
-        held = [purpose, self.client_secret, self.refresh_token, self.access_token]
-        return hashlib.sha256(json.dumps(held).encode()).digest()
+        held = [self.client_secret, self.refresh_token, self.access_token, float(self.expires_at)]
+        return hashlib.sha256(json.dumps([purpose, *held]).encode()).digest()
 
 
 def exchange(grant: Grant, token_url: str, stage: str, **form: str) -> Grant:

@@ -95,9 +95,12 @@ def find(hubspot: HubSpot, who: ContactKeys, region: str) -> list[Contact]:
 def _search(hubspot: HubSpot, number: PhoneNumber) -> list[Contact]:
     """HubSpot indexes digits without the country code, so these are only candidates."""
     digits = phones.national_digits(number)
+    ending = digits[0]
+    while not digits[-1].endswith(ending):  # in a few countries the two differ in the middle
+        ending = ending[1:]
     tests = (
         {"operator": "IN", "values": digits},
-        {"operator": "CONTAINS_TOKEN", "value": f"*{digits[0]}*"},  # a prefix or an extension
+        {"operator": "CONTAINS_TOKEN", "value": f"*{ending}*"},  # with a prefix or an extension
     )
     groups = [
         {"filters": [{"propertyName": name, **test}]} for name in _SEARCHABLE for test in tests

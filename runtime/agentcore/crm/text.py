@@ -37,7 +37,8 @@ def rich_text(text: str) -> str:
 
 
 def _value(record: Record, name: str) -> str:
-    return str(record.get("properties", {}).get(name) or "")
+    value = str(record.get("properties", {}).get(name) or "")
+    return value.encode(errors="replace").decode()  # JSON can carry half an emoji
 
 
 def _shorten(text: str, limit: int) -> str:

@@ -1,4 +1,4 @@
-"""The rep's notes as a logged call and follow-up tasks: previewed first, written on confirmation."""
+"""A rep's notes as a logged call and its tasks: previewed first, and written on confirmation."""
 
 import asyncio
 import json

@@ -212,7 +212,8 @@ class HubSpotRest(Service):
     def pipelines(self, *_: Any) -> Json:
         times = {"archived": False, "displayOrder": 0, "createdAt": now(), "updatedAt": now()}
         stages = [
-            {"id": stage_id, "label": label, "metadata": {}, **times}
+            {"id": stage_id, "label": label, "metadata": {}, "writePermissions": "READ_ONLY"}
+            | times
             for stage_id, label in hubspot_seed.DEAL_STAGES.items()
         ]
         return {"results": [{"id": "default", "label": "Sales", "stages": stages, **times}]}
@@ -276,6 +277,7 @@ def _batch(results: list[Json], not_found: list[str]) -> Json:
     }
     if not_found:
         message = "Some objects may be deleted or may not exist."
-        error = Refusal(message, category="OBJECT_NOT_FOUND", context={"ids": not_found})
-        reply |= {"numErrors": 1, "errors": [error.body | {"errors": [], "links": {}}]}
+        error: Json = {"status": "error", "category": "OBJECT_NOT_FOUND", "message": message}
+        error |= {"context": {"ids": not_found}, "errors": [], "links": {}}
+        reply |= {"numErrors": 1, "errors": [error]}
     return reply

@@ -75,17 +75,17 @@ def _contact(row: int, names: list[str | None], cells: list[str]) -> dict[str, s
     contact: dict[str, str] = {}
     for name, cell in zip(names, cells, strict=False):
         if name and cell and _property_for(cell) != name:  # pasted exports repeat the header
-            contact.setdefault(name, cell)
+            contact.setdefault(name, cell.removesuffix(".0"))
     for name in contact.keys() & {"phone", "mobilephone"}:
         # Spreadsheets keep a number as text with ' or ="…", and otherwise may round it.
-        contact[name] = contact[name].strip("'=\"").removesuffix(".0")
+        contact[name] = contact[name].strip("'=\"")
         if re.fullmatch(r"[\d.,]+E\+?\d+", contact[name], re.IGNORECASE):
             raise MorpheusError(
                 "invalid_input",
                 f"Row {row}: a spreadsheet rounded the phone number to {contact[name]}. "
                 "Use the file as HubSpot exported it.",
             )
-    return contact
+    return contact if contact.keys() - {"hs_object_id"} else {}  # else a footer
 
 
 def _property_for(heading: str) -> str | None:
