@@ -13,7 +13,9 @@ from hypothesis import settings
 from agentcore.config.loader import load_config
 from agentcore.config.settings import RuntimeSettings
 from morpheus_llm import aws as aws_clients
+from morpheus_llm import loop
 from morpheus_llm.hubspot_oauth import Grant
+from morpheus_llm.tools import mcp
 from morpheus_local.standins import credentials
 from morpheus_local.standins.server import StandIns
 
@@ -54,6 +56,7 @@ def standins(standins_server, monkeypatch):
     aws_clients.reset()
     yield standins_server
     aws_clients.reset()
+    loop.wait(mcp.close_all())
 
 
 @pytest.fixture(scope="session")

@@ -64,6 +64,12 @@ class _Connection:
 _pool: dict[Hashable, _Connection] = {}
 
 
+async def close_all() -> None:
+    """Drop the pooled connections. Run it on the background loop."""
+    while _pool:
+        _pool.popitem()[1].task.cancel()
+
+
 class SharedMCP(MCPClient):
     """Agents given the same `url` and `key` share one connection. `with` opens a private one.
 

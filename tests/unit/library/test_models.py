@@ -1,0 +1,60 @@
+import pytest
+
+from morpheus_llm import secrets
+from morpheus_llm.errors import MorpheusError
+from morpheus_llm.models import MODELS, AgentModelIds, cost_usd, profile_for, resolve_model
+
+
+def test_every_member_is_priced_or_has_a_living_successor():
+    for member in AgentModelIds:
+        facts = MODELS[member]
+        assert member.startswith("us.")
+        assert all(MODELS[facts.successor or member].usd_per_million)
+
+
+@pytest.mark.parametrize(
+    ("model", "region", "called"),
+    [
+        ("CLAUDE_SONNET_4_6", "us-west-2", "us.anthropic.claude-sonnet-4-6"),
+        ("claude_sonnet_4_6", "eu-west-1", "eu.anthropic.claude-sonnet-4-6"),
+        ("CLAUDE_SONNET_4_6", "sa-east-1", "global.anthropic.claude-sonnet-4-6"),
+        ("NOVA_LITE", "ap-south-1", "apac.amazon.nova-lite-v1:0"),
+        ("jp.anthropic.claude-sonnet-4-6", "ap-northeast-1", "jp.anthropic.claude-sonnet-4-6"),
+    ],
+)
+def test_the_region_selects_the_profile(model, region, called):
+    assert profile_for(model, region) == called
+
+
+@pytest.mark.parametrize(
+    ("model", "advice"),
+    [
+        ("CLAUDE_SONET_4_6", "did you mean CLAUDE_SONNET_4_6"),
+        ("eu.anthropic.claude-3-haiku-20240307-v1:0", "retired on 2026-09-10; use CLAUDE_HAIKU"),
+    ],
+)
+def test_unknown_and_retired_models_are_refused(model, advice):
+    with pytest.raises(ValueError, match=advice):
+        resolve_model(model)
+
+
+def test_cost_counts_cache_reads_at_a_tenth():
+    usage = {"inputTokens": 10**6, "cacheReadInputTokens": 10**6, "outputTokens": 10**6}
+    assert cost_usd("eu.anthropic.claude-sonnet-4-6", usage) == pytest.approx(3 + 0.3 + 15)
+
+
+def test_a_secret_is_cached_until_it_expires(aws, monkeypatch):
+    secret = secrets.Secret("tavily", aws.secret_ids["tavily"], "dev")
+    first = secret.value()
+    client = secrets.aws.client("secretsmanager")
+    client.put_secret_value(SecretId=secret.secret_id, SecretString="rotated\n")
+    assert secret.value() == first
+    later = secrets.time.time() + secrets.MAX_AGE_SECONDS + 1
+    monkeypatch.setattr(secrets.time, "time", lambda: later)
+    assert secret.value() == "rotated"
+
+
+def test_an_unset_secret_names_the_command_that_sets_it(aws):
+    empty = secrets.aws.client("secretsmanager").create_secret(Name="empty")["ARN"]
+    with pytest.raises(MorpheusError, match="morpheus secrets set tavily --stage dev"):
+        secrets.Secret("tavily", empty, "dev").value()
