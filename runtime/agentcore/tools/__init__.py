@@ -9,7 +9,7 @@ from agentcore.config.loader import AppConfig
 from agentcore.session import SessionContext
 from agentcore.tools import factories
 from agentcore.tools.lifecycle import shut_down, warm_up
-from agentcore.tools.sub_agent import SubAgentConfig, current_config, make_sub_agent_tool
+from agentcore.tools.sub_agent import SubAgentConfig, make_sub_agent_tool
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.tools import (
     add_numbers,
@@ -72,16 +72,12 @@ def tools_for(name: str, ctx: SessionContext, config: AppConfig) -> list[Any]:
     if ctx.persona != name:  # a workflow runs its own agent, whatever the caller's persona
         ctx = replace(ctx, persona=name)
     tools: list[Any] = []
-    token = current_config.set(config)
-    try:
-        for factory in _factories_of(name, config):
-            try:
-                made = factory(ctx, config)
-            except MorpheusError as error:
-                made = error
-            tools += made if isinstance(made, list) else [made]
-    finally:
-        current_config.reset(token)
+    for factory in _factories_of(name, config):
+        try:
+            made = factory(ctx, config)
+        except MorpheusError as error:
+            made = error
+        tools += made if isinstance(made, list) else [made]
     return tools
 
 

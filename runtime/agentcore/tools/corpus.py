@@ -59,7 +59,7 @@ def folders(roots: Sequence[Path]) -> dict[str, Path]:
 
 def find(name: str, roots: Sequence[Path]) -> Path:
     folder = folders(roots).get(name)
-    if folder is None or not documents(folder):
+    if folder is None or not _has_text(folder):
         raise MorpheusError(
             "not_configured",
             f"There is no corpus {name}. Put .md or .txt files in corpora/{name}/.",
@@ -68,20 +68,21 @@ def find(name: str, roots: Sequence[Path]) -> Path:
 
 
 @cache
-def documents(folder: Path) -> tuple[Document, ...]:
-    found = []
+def _has_text(folder: Path) -> bool:
+    """Reads every document, so that a bad one stops synthesis and not a conversation."""
+    return sum(len(document.text().strip()) for document in documents(folder)) > 0
+
+
+def documents(folder: Path) -> Iterator[Document]:
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder)
         if path.is_dir() or any(map(_is_litter, name.parts)):
             continue
-        if path.suffix.lower() not in (".md", ".markdown", ".txt"):
+        if path.suffix.lower() not in (".md", ".txt"):
             raise _bad(path, "cannot be searched. Save it as .md or .txt, or move it")
         if path.stat().st_size > MAX_DOCUMENT_BYTES:
             raise _bad(path, f"is over {MAX_DOCUMENT_BYTES // 1_000_000} MB. Split it")
-        document = Document(path, name.as_posix(), _audience(path, name.parts[:-1]))
-        document.text()  # so that an unreadable file stops synthesis, not a conversation
-        found.append(document)
-    return tuple(found)
+        yield Document(path, name.as_posix(), _audience(path, name.parts[:-1]))
 
 
 def passages(text: str) -> Iterator[str]:

@@ -8,7 +8,9 @@ from agentcore.config.loader import AppConfig
 from agentcore.session import SessionContext
 from agentcore.tools.sub_agent import SubAgentConfig, make_sub_agent_tool
 from morpheus_llm import tools
+from morpheus_llm.domains import company_domain
 from morpheus_llm.errors import MorpheusError
+from morpheus_llm.sellers import load_score
 from morpheus_llm.tools.capabilities import Capability, declare
 
 PLAYBOOK = SubAgentConfig(
@@ -66,12 +68,9 @@ def make_seller_score_tool(ctx: SessionContext, config: AppConfig) -> Any:
         Args:
             company: The company's domain or website, or an email address there.
         """
-        from morpheus_llm.domains import company_domain
-        from morpheus_llm.sellers import load_score
-
         domain = company_domain(company)
         if domain is None:
-            raise MorpheusError("invalid_input", "Give the company's own domain, not its name.")
+            raise ValueError("Give the company's own domain, not its name.")
         score = load_score(config.table_name, domain)
         return score.model_dump_json() if score else f"{domain} has not been scored."
 
@@ -101,13 +100,13 @@ def _sandbox_of(ctx: SessionContext) -> Any:
 def make_http_request_tool(ctx: SessionContext, config: AppConfig) -> Any:
     from morpheus_llm.tools.http_request import create_http_request
 
-    agent = config.settings.agents.get(ctx.persona)
-    if not (agent and agent.allowed_hosts):
+    hosts = config.persona(ctx.persona).allowed_hosts
+    if not hosts:
         raise MorpheusError(
             "not_configured",
             f"http_request needs the hosts it may reach. Set agents.{ctx.persona}.allowed_hosts.",
         )
-    return create_http_request(agent.allowed_hosts)
+    return create_http_request(hosts)
 
 
 def make_browser_tool(ctx: SessionContext, config: AppConfig) -> Any:

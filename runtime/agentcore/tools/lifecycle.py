@@ -16,9 +16,10 @@ def warm_up(config: AppConfig) -> None:
     named = {tool for agent in config.settings.agents.values() for tool in agent.tools}
     if named & {"shell", "editor", "python_repl"}:
         import_module(_SANDBOX)
-    if config.settings.knowledge.store == "bundle":
-        for folder in corpus.folders(config.corpora_dirs).values():
-            with suppress(MorpheusError):  # reported to whoever asks for that corpus
+    for name in corpus.folders(config.corpora_dirs):
+        with suppress(MorpheusError):  # reported to whoever asks for that corpus
+            folder = corpus.find(name, config.corpora_dirs)
+            if config.settings.knowledge.store == "bundle":
                 ranking.index_of(folder)
 
 

@@ -1,22 +1,17 @@
 """Specialists: tools that retrieve passages and leave the wording to the agent that asked."""
 
-from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
 from strands import tool
 
-from agentcore.config.loader import AppConfig, load_config
+from agentcore.config.loader import load_config
 from agentcore.session import SessionContext
 from agentcore.tools import corpus, knowledge_base, ranking
-from morpheus_llm.errors import MorpheusError
 from morpheus_llm.tools.capabilities import declare
 
 MAX_QUERY_CHARACTERS = 1000
 NOTHING_FOUND = "No passage matches. Try other words, or say that the documents do not cover it."
-
-# The config that factories are being called with, which at synthesis is not the process's own.
-current_config: ContextVar[AppConfig] = ContextVar("current_config")
 
 
 @dataclass(frozen=True)
@@ -30,7 +25,7 @@ class SubAgentConfig:
 
 def make_sub_agent_tool(specialist: SubAgentConfig, *, ctx: SessionContext) -> Any:
     """A tool that searches `corpora/<corpus_subdir>/`: what is shared, and the caller's own."""
-    config = current_config.get(None) or load_config()
+    config = load_config()
     folder = corpus.find(specialist.corpus_subdir, config.corpora_dirs)
     audiences = [corpus.SHARED, corpus.audience_of(ctx.tenant_id)]
     limit = specialist.max_passages
@@ -43,12 +38,10 @@ def make_sub_agent_tool(specialist: SubAgentConfig, *, ctx: SessionContext) -> A
             query: What to look for, in the words that a document would use.
         """
         if not query.strip() or len(query) > MAX_QUERY_CHARACTERS:
-            raise MorpheusError(
-                "invalid_input", f"Give a query of 1 to {MAX_QUERY_CHARACTERS} characters."
-            )
+            raise ValueError(f"Give a query of 1 to {MAX_QUERY_CHARACTERS} characters.")
         if config.settings.knowledge.store == "knowledge_base":
             found = knowledge_base.search(
-                str(config.knowledge_base_id), folder.name, query, audiences, limit
+                config.knowledge_base_id, folder.name, query, audiences, limit
             )
         else:
             found = ranking.index_of(folder).search(query, audiences, limit)

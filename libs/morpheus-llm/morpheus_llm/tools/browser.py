@@ -28,7 +28,7 @@ def create_agentcore_browser(
     """A `browser` tool. Its session starts on first use and stops on the tool's `close()`."""
     if find_spec("playwright") is None:
         raise ImportError(
-            'The browser tool needs the browser extra. In the checkout run `pip install ".[browser]"`'
+            'The browser extra is missing. In the checkout run `pip install ".[browser]"`'
             " or `uv sync --extra browser`; anywhere else, `pip install playwright`."
         )
     session = _Session(region, session_timeout, identifier or "aws.browser.v1")
@@ -46,7 +46,7 @@ def create_agentcore_browser(
             text: For fill, the text to type. For press, a key such as Enter.
         """
         if action == "navigate" and not target.lower().startswith(("https://", "http://")):
-            raise MorpheusError("invalid_input", "Give a URL that starts with https:// or http://.")
+            raise ValueError("Give a URL that starts with https:// or http://.")
         work = session.thread.submit(session.act, action, target, text, remaining(20))
         return await asyncio.wrap_future(work)
 

@@ -1,0 +1,203 @@
+"""One call: the caller's audio goes to Nova Sonic, and what it says and does comes back."""
+
+import asyncio
+import base64
+import logging
+import random
+from contextlib import AsyncExitStack, suppress
+
+from bedrock_agentcore.runtime import RequestContext
+from starlette.websockets import WebSocket, WebSocketDisconnect
+from strands.bidi import BidiAgent
+from strands.bidi.models.bedrock import BedrockNovaSonicModel
+from strands.bidi.models.model import BidiModel
+from strands.bidi.types import events
+from strands.bidi.types.media import AudioDelta
+
+from agentcore.config.loader import AppConfig, load_config
+from agentcore.identity import identify
+from agentcore.providers.agents.registry import make_agent
+from agentcore.session import SessionContext, current_session
+from agentcore.tools import tools_for
+from agentcore.voice.line import SAMPLE_RATE, Line
+from agentcore.voice.tools import VoiceTools
+from agentcore.voice.transcript import Transcript
+from morpheus_llm import aws
+from morpheus_llm.deadline import deadline
+from morpheus_llm.errors import MorpheusError
+
+PAUSE_SECONDS = 30  # the longest that a late result waits for a pause in the talk
+_SPOKEN = "You are speaking aloud. Answer in a few short sentences, with no lists or URLs."
+_RECALL = "facts about this user, and their preferences"
+
+logger = logging.getLogger(__name__)
+
+
+async def converse(websocket: WebSocket, context: RequestContext) -> None:
+    """The /ws handler."""
+    random.seed()  # every session restored from a snapshot starts with the same state
+    await websocket.accept()
+    line, config = Line(websocket), load_config()
+    error = None
+    try:
+        start = await line.read_start()
+        ctx = identify(
+            start.model_dump(), context.request_headers, context.session_id, config.settings
+        )
+        if not config.persona(ctx.persona).may_run("chat"):
+            raise MorpheusError(
+                "forbidden", f"A call is a chat. List chat in agents.{ctx.persona}.workflows."
+            )
+        current_session.set(ctx)
+        await Call(line, ctx, config).run()
+    except Exception as raised:
+        error = _named(raised)
+    logger.info("Call ended", extra={"workflow": "voice", "outcome": error and error.code})
+    with suppress(WebSocketDisconnect, RuntimeError):  # the caller may have gone
+        if error:
+            await line.tell("error", code=error.code, message=error.message)
+        await websocket.close()
+
+
+def make_model(config: AppConfig) -> BidiModel:
+    """Strands renews its connection after seven minutes, ahead of Nova Sonic's limit of eight."""
+    return BedrockNovaSonicModel(
+        model_id=config.settings.voice.model,
+        voice=config.settings.voice.speaker,
+        boto_session=aws.session(),
+        audio={"input": {"sample_rate": SAMPLE_RATE}, "output": {"sample_rate": SAMPLE_RATE}},
+    )
+
+
+class Call:
+    def __init__(self, line: Line, ctx: SessionContext, config: AppConfig) -> None:
+        self._line = line
+        self._ctx = ctx
+        self._config = config
+        self._memory = make_agent(ctx.persona).memory_for(ctx.run_options())
+        # Between the model and the caller, so that a slow caller cannot delay a tool's answer.
+        self._outbox: asyncio.Queue[object] = asyncio.Queue()
+        self._tools = VoiceTools(config.settings.deadline_seconds, self._outbox.put_nowait)
+        self._pause = asyncio.Event()
+        self._pause.set()
+
+    async def run(self) -> None:
+        seconds = self._config.settings.deadline_seconds
+        async with AsyncExitStack() as opened:
+            opened.push_async_callback(self._report_last_warnings)
+            opened.push_async_callback(self._tools.aclose)
+            async with asyncio.timeout(seconds):
+                with deadline(seconds):
+                    agent = await asyncio.to_thread(self._make_agent)
+                await agent.start()
+            opened.push_async_callback(_hang_up, agent)
+            learn = not self._tools.toolbox.reaches_any_host
+            transcript = Transcript(
+                self._memory, self._config.guardrail, learn, self._outbox.put_nowait
+            )
+            opened.push_async_callback(transcript.aclose)
+            await self._line.tell("ready", sample_rate=SAMPLE_RATE)
+            async with asyncio.TaskGroup() as group:
+                others = [
+                    group.create_task(self._follow_model(agent)),
+                    group.create_task(self._present(transcript)),
+                    group.create_task(self._pass_on_late_results(agent)),
+                ]
+                while audio := await self._line.read_audio():
+                    await agent.send(AudioDelta("pcm", {"bytes": audio}))
+                for task in others:
+                    task.cancel()
+
+    def _make_agent(self) -> BidiAgent:
+        if self._memory:
+            self._memory.start_reading()
+        tools = self._tools.load(tools_for(self._ctx.persona, self._ctx, self._config))
+        notes = [self._config.persona(self._ctx.persona).prompt, _SPOKEN]
+        warnings: list[MorpheusError] = [*self._tools.toolbox.missing]
+        notes += [f"A tool is unavailable; do not guess: {error}" for error in warnings]
+        if self._memory and not self._tools.toolbox.reaches_any_host:
+            try:
+                notes += [f"Remembered about this user: {r}" for r in self._memory.recall(_RECALL)]
+            except MorpheusError as error:
+                warnings.append(MorpheusError(error.code, f"Nothing was recalled. {error}"))
+        for warning in warnings:
+            self._outbox.put_nowait(warning)  # nobody waits on the queue yet
+        return BidiAgent(
+            model=make_model(self._config),
+            tools=tools,
+            system_prompt="\n".join(notes),
+            messages=self._memory.history() if self._memory else [],
+        )
+
+    async def _follow_model(self, agent: BidiAgent) -> None:
+        async for event in agent.receive():
+            match event:
+                case events.BidiResponseStartEvent() | events.BidiTranscriptStartEvent():
+                    self._pause.clear()
+                case events.BidiResponseStopEvent() | events.BidiConnectionRestartEvent():
+                    self._pause.set()
+            if isinstance(event, events.BidiResponseStopEvent):
+                event["pending"] = self._tools.pending  # as it is now, not when it is sent
+            self._outbox.put_nowait(event)
+
+    async def _present(self, transcript: Transcript) -> None:
+        """In order, so that no answer is heard before its question has passed the guardrail."""
+        while True:
+            match event := await self._outbox.get():
+                case events.BidiAudioDeltaEvent():
+                    await self._line.play(base64.b64decode(event.audio))
+                case events.BidiTranscriptBlockEvent() if event.transcript.strip():
+                    text = await transcript.add(event.role, event.transcript)
+                    await self._line.show(event.role, text)
+                case events.BidiToolUseBlocksEvent():
+                    for use in event.tool_uses:
+                        await self._line.tell("tool", name=use["name"])
+                case events.BidiBargeInEvent():
+                    await self._line.tell("interrupted")
+                case events.BidiResponseStopEvent():
+                    await self._line.tell("turn_end", pending=event["pending"])
+                case MorpheusError():
+                    await self._line.tell("warning", code=event.code, message=event.message)
+
+    async def _pass_on_late_results(self, agent: BidiAgent) -> None:
+        while True:
+            result = await self._tools.late.get()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._pause.wait(), PAUSE_SECONDS)
+            self._pause.clear()
+            await agent.send(result)
+            self._tools.pending -= 1
+
+    async def _report_last_warnings(self) -> None:
+        """The last turn is saved after the caller has asked to stop."""
+        with suppress(WebSocketDisconnect, RuntimeError):
+            while not self._outbox.empty():
+                if isinstance(left := self._outbox.get_nowait(), MorpheusError):
+                    await self._line.tell("warning", code=left.code, message=left.message)
+
+
+async def _hang_up(agent: BidiAgent) -> None:
+    with suppress(Exception):  # a broken connection cannot say goodbye, and is dropped anyway
+        await asyncio.wait_for(agent.stop(), 5)
+
+
+def _named(error: BaseException) -> MorpheusError | None:
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, WebSocketDisconnect):
+        return None
+    if isinstance(error, MorpheusError):
+        return error
+    if isinstance(error, TimeoutError):
+        return MorpheusError("deadline", "The call was not set up in time. Call again.")
+    logger.error("The call failed", exc_info=error)
+    kind = type(error).__name__
+    if "Throttling" in kind:
+        return MorpheusError("throttled", "Nova Sonic is throttling. Call again shortly.")
+    if kind.startswith(("AccessDenied", "ResourceNotFound", "Validation")):
+        return MorpheusError(
+            "not_configured",
+            f"Nova Sonic refused the call ({kind}). Check voice.model and voice.speaker,"
+            " and that the stage's region has the model.",
+        )
+    return MorpheusError("unavailable", f"The call failed ({kind}). Call again.")

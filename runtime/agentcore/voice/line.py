@@ -1,0 +1,81 @@
+"""The WebSocket of a call: binary frames are audio, text frames are JSON."""
+
+import asyncio
+import json
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from agentcore.identity import Caller
+from agentcore.validation import parse
+from morpheus_llm.errors import MorpheusError
+
+SAMPLE_RATE: Literal[16000] = 16000  # 16-bit mono PCM, both ways
+QUIET_SECONDS = 50.0
+
+# AgentCore closes a socket that exceeds 64 KB in a frame or 250 frames in a second.
+MAX_FRAME_BYTES = 64_000
+_FRAME_SECONDS = 1 / 200
+_AUDIO_BYTES = 32_000
+_TEXT_CHARACTERS = 5000  # JSON can take twelve bytes for one
+
+
+class Start(Caller):
+    model_config = ConfigDict(extra="forbid")
+
+    type: Literal["start"]
+
+
+class Stop(BaseModel):
+    type: Literal["stop"]
+
+
+class Line:
+    def __init__(self, websocket: WebSocket) -> None:
+        self._websocket = websocket
+
+    async def read_start(self) -> Start:
+        frame = await self._read()
+        if isinstance(frame, bytes):
+            raise MorpheusError("invalid_input", 'Send {"type": "start"} before any audio.')
+        return parse(Start, frame.encode())
+
+    async def read_audio(self) -> bytes | None:
+        """The next audio, or None when the caller asks to stop."""
+        frame = await self._read()
+        if isinstance(frame, str):
+            parse(Stop, frame.encode())
+            return None
+        if not frame or len(frame) % 2:
+            raise MorpheusError("invalid_input", "Send whole 16-bit samples in each audio frame.")
+        return frame
+
+    async def play(self, audio: bytes) -> None:
+        for start in range(0, len(audio), _AUDIO_BYTES):
+            await self._websocket.send_bytes(audio[start : start + _AUDIO_BYTES])
+            await asyncio.sleep(_FRAME_SECONDS)
+
+    async def show(self, role: str, text: str) -> None:
+        for start in range(0, len(text), _TEXT_CHARACTERS):
+            await self.tell("transcript", role=role, text=text[start : start + _TEXT_CHARACTERS])
+
+    async def tell(self, kind: str, **fields: Any) -> None:
+        await self._websocket.send_text(json.dumps({"type": kind, **fields}))
+        await asyncio.sleep(_FRAME_SECONDS)
+
+    async def _read(self) -> bytes | str:
+        try:
+            async with asyncio.timeout(QUIET_SECONDS):
+                message = await self._websocket.receive()
+        except TimeoutError as error:
+            raise MorpheusError(
+                "invalid_input",
+                f"Nothing arrived for {QUIET_SECONDS:g} s. Keep sending audio, silence too.",
+            ) from error
+        if message["type"] == "websocket.disconnect":
+            raise WebSocketDisconnect
+        frame: bytes | str = message.get("text") or message.get("bytes") or b""
+        if len(frame) > MAX_FRAME_BYTES:
+            raise MorpheusError("too_large", f"Send at most {MAX_FRAME_BYTES:,} bytes in a frame.")
+        return frame

@@ -1,0 +1,75 @@
+"""What is said in a call: screened by the guardrail, and saved a turn at a time."""
+
+import asyncio
+import json
+from collections.abc import Callable
+
+from strands.types.content import Messages, Role
+
+from morpheus_llm import aws
+from morpheus_llm.errors import MorpheusError
+from morpheus_llm.memory import SessionMemory
+from morpheus_llm.types import Guardrail
+
+
+class Transcript:
+    def __init__(
+        self,
+        memory: SessionMemory | None,
+        guardrail: Guardrail | None,
+        learn: bool,
+        warn: Callable[[MorpheusError], None],
+    ) -> None:
+        self._memory = memory
+        self._guardrail = guardrail
+        self._learn = learn
+        self._warn = warn
+        self._turn: Messages = []
+        self._saving: asyncio.Task[None] | None = None
+
+    async def add(self, role: Role, text: str) -> str:
+        """The text as it may be shown. Raises MorpheusError if the guardrail blocks it."""
+        if self._guardrail:
+            text = await asyncio.to_thread(_screened, self._guardrail, role, text)
+        self._turn.append({"role": role, "content": [{"text": text}]})
+        if role == "assistant":
+            self._save_soon()
+        return text
+
+    async def aclose(self) -> None:
+        if self._turn:
+            self._save_soon()
+        if self._saving:
+            await self._saving
+
+    def _save_soon(self) -> None:
+        turn, self._turn = self._turn, []
+        if turn[0]["role"] == "assistant":  # such as a late result: history needs both roles
+            turn.insert(0, {"role": "user", "content": [{"text": "[Listening.]"}]})
+        self._saving = asyncio.create_task(self._save(turn, after=self._saving))
+
+    async def _save(self, turn: Messages, after: asyncio.Task[None] | None) -> None:
+        if after:
+            await after
+        try:
+            if self._memory:
+                await asyncio.to_thread(self._memory.save, turn, learn=self._learn)
+        except MorpheusError as error:
+            self._warn(MorpheusError(error.code, f"This turn was not saved. {error}"))
+
+
+def _screened(guardrail: Guardrail, role: Role, text: str) -> str:
+    """Nova Sonic takes no guardrail, so its transcripts are sent to one."""
+    with aws.calling("The guardrail"):
+        reply = aws.client("bedrock-runtime").apply_guardrail(
+            guardrailIdentifier=guardrail.id,
+            guardrailVersion=guardrail.version,
+            source="INPUT" if role == "user" else "OUTPUT",
+            content=[{"text": {"text": text}}],
+        )
+    if reply["action"] == "NONE":
+        return text
+    # Masking counts as an intervention too, and each policy nests its findings differently.
+    if '"action": "BLOCKED"' in json.dumps(reply["assessments"]):
+        raise MorpheusError("forbidden", "The guardrail ended this call. Call again and rephrase.")
+    return str(reply["outputs"][0]["text"])
