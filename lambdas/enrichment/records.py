@@ -12,16 +12,18 @@ from morpheus_llm.domains import company_domain
 from morpheus_llm.sellers import SellerScore
 
 MAX_NAME_LENGTH = 200
-_LEGAL_FORM = re.compile(r"( (inc|llc|ltd|limited|plc|corp|co|gmbh|bv|pty))+$")
+_LEGAL_FORMS = {"bv", "co", "corp", "gmbh", "inc", "limited", "llc", "ltd", "plc", "pty"}
 _NOT_PART_OF_A_NAME = re.compile(r"[\u0300-\u036f.'\u2019]")  # accents, full stops, apostrophes
-_SEPARATORS = re.compile(r"[\s!-/:-@\[-`{-~\u2010-\u2027]+")
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~\u2010-\u2027]+")
 
 
 def plain_name(name: str) -> str:
-    """The same text for the ways one name is typed: `Café & Co. Ltd` and `cafe and co`."""
+    """The same text for the ways one name is typed: `Café & Sons Ltd.` and `cafe and sons`."""
     text = _NOT_PART_OF_A_NAME.sub("", unicodedata.normalize("NFKD", name).casefold())
-    text = _SEPARATORS.sub(" ", text.replace("&", " and ")).strip()
-    return _LEGAL_FORM.sub("", text)[:MAX_NAME_LENGTH]
+    words = _PUNCTUATION.sub(" ", text.replace("&", " and ")).split()
+    while len(words) > 1 and words[-1] in _LEGAL_FORMS:
+        words.pop()
+    return " ".join(words)[:MAX_NAME_LENGTH]
 
 
 def name_key(name: str) -> str:

@@ -59,7 +59,7 @@ class Researcher:
 
     @property
     def spent_usd(self) -> float:
-        return cost_usd(self._model_id, self.usage) + self._web.calls * USD_PER_TAVILY_CALL
+        return cost_usd(self._model_id, self.usage) + self._web.paid_calls * USD_PER_TAVILY_CALL
 
     def identify(self) -> str:
         """The domain of a seller that is known only by name."""

@@ -39,8 +39,9 @@ class Web:
         self, seller: Seller, tavily: SharedMCP, pace: Pace, settings: EnrichmentSettings
     ) -> None:
         self.pages: dict[str, str] = {}  # by URL: only pages that are about this seller
-        self.calls = 0
+        self.paid_calls = 0  # Tavily does not charge for failures
         self.failure: MorpheusError | None = None  # of a follow-up, which the model cannot mend
+        self._calls = 0
         self._seller = seller
         self._tavily = tavily
         self._pace = pace
@@ -95,7 +96,7 @@ class Web:
         return [tavily_search, tavily_extract]
 
     async def _follow_up(self, name: str, topics: list[str], **arguments: Any) -> str:
-        calls_left = self._settings.max_searches - self.calls
+        calls_left = self._settings.max_searches - self._calls
         if calls_left <= 0 or self.failure:
             return "No searches are left. Report what you have found."
         characters = self._characters_left // calls_left
@@ -116,9 +117,11 @@ class Web:
         return await self._call("tavily_search", query=query[:MAX_QUERY_LENGTH], **arguments)
 
     async def _call(self, name: str, **arguments: Any) -> list[_Result]:
-        self.calls += 1
+        self._calls += 1
+        reply = await self._tavily.call(name, arguments)
+        self.paid_calls += 1
         try:
-            return _Reply.model_validate_json(await self._tavily.call(name, arguments)).results
+            return _Reply.model_validate_json(reply).results
         except ValidationError as error:
             raise MorpheusError("unavailable", "Tavily sent an unreadable reply.") from error
 

@@ -31,7 +31,7 @@ _HOSTING_PLATFORMS = frozenset(
     """.split()  # noqa: SIM905
 )
 _ADDRESS = re.compile(
-    r"(?:https?:?/+|mailto:|//)?(?:[^\s/?#@]+@)?(?P<host>[\w.-]+?)\.?(?::\d+)?(?:[/?#].*)?"
+    r"(?:https?:?/+|mailto:|//)?(?:[^\s/?#@]++@)?(?P<host>[\w.-]+)(?::\d+)?(?:[/?#].*)?"
 )
 _HOST = re.compile(r"([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)+[a-z][a-z0-9-]+")
 
@@ -47,10 +47,12 @@ def _host_of(text: str) -> str | None:
     match = _ADDRESS.fullmatch(text)
     if not match or len(match["host"]) > 253:
         return None
-    host = ".".join(
-        label if label.isascii() else "xn--" + label.encode("punycode").decode()
-        for label in match["host"].split(".")
-    )
+    host = match["host"].removesuffix(".")
+    if not host.isascii():
+        host = ".".join(
+            label if label.isascii() else "xn--" + label.encode("punycode").decode()
+            for label in host.split(".")
+        )
     return host if _HOST.fullmatch(host) else None
 
 

@@ -5,7 +5,6 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-from morpheus_llm import aws
 from morpheus_llm.domains import company_domain
 
 
@@ -26,6 +25,8 @@ def seller_item_key(key: str) -> dict[str, dict[str, str]]:
 
 def load_score(table_name: str, domain: str) -> SellerScore | None:
     """None means that there is no score. A table that cannot be read raises MorpheusError."""
+    from morpheus_llm import aws  # here, so that reading a seller file does not wait for boto3
+
     key = company_domain(domain)
     if key is None:
         return None

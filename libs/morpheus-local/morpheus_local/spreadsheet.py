@@ -91,7 +91,9 @@ def _workbook(data: bytes, only: str | None) -> dict[str, list[list[str]]]:
         return {
             name: [
                 [_cell_text(cell) for cell in cells]
-                for cells in book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+                for cells in book.get_sheet_by_name(name, load_merged_cells=False).to_python(
+                    skip_empty_area=False
+                )
             ]
             for name in ([only] if only else book.sheet_names)
         }

@@ -1,6 +1,8 @@
 import csv
+import io
 import json
 import time
+from contextlib import redirect_stdout
 from types import SimpleNamespace
 
 import pytest
@@ -20,6 +22,11 @@ Cedar Works,,\x1b[31mred
 @pytest.fixture
 def stage(pipeline, monkeypatch):
     """A stage whose scorer runs whenever the command waits."""
+
+    def score(_):
+        with redirect_stdout(io.StringIO()):  # the Lambda's log is not the command's output
+            pipeline.score()
+
     outputs = {"TableName": pipeline.aws.table_name, "ResearchQueueUrl": "held"}
     target = SimpleNamespace(
         outputs=outputs,
@@ -28,7 +35,7 @@ def stage(pipeline, monkeypatch):
         client=aws.client,
         is_local=True,
         settings=SimpleNamespace(enrichment=pipeline.settings),
-        clock=SimpleNamespace(monotonic=time.monotonic, sleep=lambda _: pipeline.score()),
+        clock=SimpleNamespace(monotonic=time.monotonic, sleep=score),
     )
     monkeypatch.setattr("morpheus_cli.target.Target", lambda _: target)
     monkeypatch.setattr(runs, "Queue", lambda _: pipeline.research_queue)

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -8,7 +9,7 @@ from enrichment.store import DAY, HOUR
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.sellers import load_score
 from morpheus_local.standins.credentials import TAVILY_KEY
-from morpheus_local.standins.replies import ToolCall, offered_tools
+from morpheus_local.standins.replies import ToolCall, offered_tools, parts, text_of
 from morpheus_local.standins.scripts.seller import claims_in
 from morpheus_local.standins.tavily_pages import site_of
 
@@ -54,8 +55,10 @@ def test_follow_ups_stop_at_the_caps_on_searches_and_page_text(pipeline, standin
     standins["model"].script([ToolCall("tavily_search", {"query": f"{ACME} " * 99})] * 4)
     assert pipeline.enrich(ACME).status == "scored"
     assert standins["tavily"].counts["tools/call"] == 5
-    first, last = (len(json.dumps(r["messages"])) for r in standins["model"].requests)
-    assert first < 3000 and first + 99 * 13 * 4 < last < 5500 + 99 * 13 * 4 + 1000
+    opening, _, follow_ups = standins["model"].requests[-1]["messages"]
+    results = [block for result in parts(follow_ups, "toolResult") for block in result["content"]]
+    pages = re.findall(r'<page url=".*?">(.*?)</page>', text_of(opening["content"] + results), re.S)
+    assert 3000 < len("".join(pages).replace("\n", "")) <= 4000
 
 
 def test_a_model_that_never_answers_fails_after_its_turns_and_attempts(pipeline, standins):
@@ -114,7 +117,7 @@ def test_a_fault_ends_in_a_reason_and_the_next_try_works(
     pipeline, standins, no_pauses, service, fault
 ):
     pipeline.configure(max_seconds=1)
-    standins[service].fail(fault, times=100)
+    standins[service].fail(fault, 100, "tools/call" if service == "tavily" else None)
     pipeline.ask(ACME)
     assert pipeline.score() == []
     record = pipeline[ACME]
@@ -133,7 +136,7 @@ def test_a_slow_service_is_waited_for(pipeline, standins, service):
 
 def test_a_bad_key_inside_a_successful_result_fails_with_the_remedy(pipeline, standins):
     standins["tavily"].hide_error(401)
-    assert "secrets set tavily" in pipeline.enrich(ACME).reason
+    assert "Tavily refused the credentials" in pipeline.enrich(ACME).reason
 
 
 def test_throttling_uses_up_neither_receives_nor_attempts_nor_the_cap(pipeline, standins):

@@ -1,4 +1,5 @@
 from datetime import UTC, date, datetime
+from pathlib import Path
 
 import pytest
 from pydantic import ValidationError
@@ -6,6 +7,7 @@ from pydantic import ValidationError
 from enrichment.records import Fact, Research
 from enrichment.scoring import score
 from enrichment.settings import EnrichmentSettings
+from morpheus_cdk.stages import load_stage
 
 GOOD = {"employees": 10, "annual_revenue_usd": 2e6, "sells_online": True}
 
@@ -64,3 +66,16 @@ def test_text_matches_whatever_its_case():
 def test_a_rubric_that_cannot_work_is_refused(settings, message):
     with pytest.raises(ValidationError, match=message):
         EnrichmentSettings(**settings)
+
+
+def test_the_manuals_example_is_a_valid_stage(tmp_path):
+    manual = (Path(__file__).parents[3] / "docs/enrichment.md").read_text(encoding="utf-8")
+    (tmp_path / "cdk/stages").mkdir(parents=True)
+    (tmp_path / "cdk/stages/base.toml").write_text("")
+    (tmp_path / "cdk/stages/dev.toml").write_text(manual.split("```toml")[1].split("```")[0])
+    settings = load_stage("dev", project=tmp_path).enrichment
+    assert settings.active_rubric.keys() & {"stores", "employees", "sells_on_marketplaces"} == {
+        "stores",
+        "employees",
+    }
+    assert "founded_year" not in settings.active_fields

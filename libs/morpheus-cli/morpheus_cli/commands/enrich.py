@@ -34,12 +34,13 @@ def enrich(
     as_json: JsonOption = False,
 ) -> None:
     """Research and score the sellers in a spreadsheet."""
-    from morpheus_cli.sellers import exports
     from morpheus_cli.sellers.files import read_sellers
     from morpheus_llm.errors import MorpheusError
 
     if output:
-        exports.check_path(output)
+        from morpheus_cli.sellers.exports import check_path
+
+        check_path(output)
         if output.resolve() == file.resolve():
             raise MorpheusError("invalid_input", f"--output would overwrite {file}. Rename it.")
     named = {"name": name_column, "website": website_column, "email": email_column}

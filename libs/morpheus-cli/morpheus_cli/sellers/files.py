@@ -9,15 +9,29 @@ from itertools import chain
 from pathlib import Path
 
 from enrichment.properties import PREFIX
-from enrichment.records import MAX_NAME_LENGTH, Seller, name_key, plain_name
+from enrichment.records import MAX_NAME_LENGTH, Seller, name_key
 from morpheus_cli.sellers import columns
 from morpheus_llm.domains import company_domain, registrable_domain
 from morpheus_llm.errors import MorpheusError
 from morpheus_local.spreadsheet import Row, read_sheet
 
 MAX_ROW_LENGTH = 50_000  # characters, which keeps a seller within one DynamoDB item
-_PLACEHOLDERS = {"", "n a", "na", "nan", "none", "null", "tbc", "tbd", "total", "unknown"}
+_PLACEHOLDERS = {
+    "#n/a",
+    "n/a",
+    "n.a.",
+    "na",
+    "nan",
+    "none",
+    "null",
+    "tbc",
+    "tbd",
+    "total",
+    "unknown",
+}
 _ADDRESS_ROLES = ("domain", "website", "email")
+_LIST_ITEM = re.compile(r"[^\s,;|]+")
+_WORD = re.compile(r"[^\W_]")
 _INVISIBLE = re.compile(r"[\x00-\x08\x0e-\x1f\x7f-\x9f\u200b\u200e\u200f\ufeff]")
 
 
@@ -89,9 +103,12 @@ def _seller_in(cells: list[str], header: list[str], roles: dict[str, int]) -> Se
     name = unicodedata.normalize("NFC", " ".join(values.get("name", "").split()))
     if len(name) > MAX_NAME_LENGTH:
         return f"the name is over {MAX_NAME_LENGTH} characters"
-    name = "" if plain_name(name) in _PLACEHOLDERS else name
+    if name.casefold() in _PLACEHOLDERS or not _WORD.search(name):
+        name = ""
     addresses = [values[role] for role in _ADDRESS_ROLES if values.get(role)]
-    domain = next(filter(None, map(_domain_in, addresses)), None) or company_domain(name)
+    domain = next(filter(None, map(_domain_in, addresses)), None)
+    if not domain and "." in name:  # an address in the name's column
+        domain = company_domain(name)
     if not (domain or name):
         return "; ".join(map(_why_not, addresses)) or "no name, website or email"
     company_id = values.get("id", "")
@@ -100,8 +117,10 @@ def _seller_in(cells: list[str], header: list[str], roles: dict[str, int]) -> Se
 
 def _domain_in(cell: str) -> str | None:
     """A cell may list several addresses, or add a remark."""
-    parts = (part.strip("()[]") for part in re.split(r"[\s,;|]+", cell[:2000]))
-    return next(filter(None, map(company_domain, parts)), None)
+    for part in _LIST_ITEM.findall(cell[:2000]):
+        if domain := company_domain(part.strip("()[]")):
+            return domain
+    return None
 
 
 def _why_not(address: str) -> str:

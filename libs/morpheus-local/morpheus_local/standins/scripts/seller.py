@@ -33,8 +33,10 @@ def answer(request: Json) -> Answer | None:
         domain = domain_for(company[1])
         return ToolCall("Identity", {"domain": domain if f'"{domain}"' in text else ""})
     if "Findings" in tools and (site := re.search(r"^Domain: (\S+)", text, re.MULTILINE)):
-        pages = re.findall(r'<page url="([^"]+)">(.*?)</page>', text, re.DOTALL)
-        findings = {"company_name": name_for(site[1]), "claims": claims_in(dict(pages))}
+        pages: dict[str, str] = {}
+        for url, passages in re.findall(r'<page url="([^"]+)">(.*?)</page>', text, re.DOTALL):
+            pages[url] = pages.get(url, "") + passages
+        findings = {"company_name": name_for(site[1]), "claims": claims_in(pages)}
         return ToolCall("Findings", findings)
     return None
 
