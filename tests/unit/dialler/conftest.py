@@ -3,6 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from morpheus_llm import http
+from tests.unit.hubspot.atomic_moto import atomic_puts  # noqa: F401
 
 
 @pytest.fixture
@@ -28,4 +29,5 @@ def cli(aws, rest, invoke, monkeypatch):
 
     target = SimpleNamespace(invoke=lambda payload, session: invoke(payload, session_id=session))
     monkeypatch.setattr("morpheus_cli.target.Target", lambda stage: target)
+    monkeypatch.setattr("morpheus_llm.metrics.emit", lambda *_: None)  # it shares our stdout
     return morpheus

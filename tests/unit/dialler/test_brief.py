@@ -83,21 +83,20 @@ def test_a_contact_id_picks_one_match_but_not_a_stranger(brief, amara):
     assert brief(SWITCHBOARD, contact_id=amara)["error"]["code"] == "invalid_input"
 
 
-@pytest.mark.parametrize("bad", [{"phone": None}, {"phone": "9" * 101}, {"contact_id": "1/../2"}])
-def test_bad_input_reaches_nothing(brief, rest, bad):
-    assert brief(**bad)["error"]["code"] == "invalid_input"
+def test_bad_input_reaches_nothing(brief, rest):
+    for bad in ({"phone": None}, {"phone": "9" * 101}, {"contact_id": "1/../2"}):
+        assert brief(**bad)["error"]["code"] == "invalid_input"
     assert not rest.calls
 
 
-@pytest.mark.parametrize("fault", ["down", "401", "429", "500", "cut", "malformed"])
-def test_a_crm_that_could_not_be_asked_is_an_error(brief, rest, fault):
-    rest.fail(fault, times=5)
-    reply = brief()
-    assert not reply["ok"]
-    assert "HubSpot" in reply["error"]["message"]
-    assert "7946" not in reply["error"]["message"]
-    rest.recover()
-    assert brief()["output"]["status"] == "found"
+def test_a_crm_that_could_not_be_asked_is_an_error(brief, rest):
+    for fault in ("down", "401", "429", "500", "cut", "malformed"):
+        rest.fail(fault, times=5)
+        message = brief()["error"]["message"]
+        assert "HubSpot" in message, fault
+        assert "7946" not in message
+        rest.recover()
+        assert brief()["output"]["status"] == "found"
 
 
 def test_a_part_that_failed_is_named_to_the_rep_and_the_model(brief, rest, standins):

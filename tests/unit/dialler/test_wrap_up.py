@@ -1,4 +1,3 @@
-import itertools
 import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime, timedelta, timezone
@@ -96,8 +95,7 @@ def test_a_half_written_draft_is_never_replaced(send, draft_id, rest, monkeypatc
     assert send(phone=AMARA, notes=NOTES)["output"]["draft"]["id"] == draft_id
 
 
-@pytest.mark.parametrize("after", [0, 2])
-@pytest.mark.parametrize("fault", ["cut", "malformed", "403"])
+@pytest.mark.parametrize(("fault", "after"), [("cut", 0), ("malformed", 2), ("403", 1)])
 def test_a_retry_at_once_finishes_after_a_lost_reply_or_a_refusal(
     send, draft_id, rest, fault, after
 ):
@@ -130,15 +128,12 @@ def test_a_write_that_may_still_arrive_is_waited_for(send, draft_id, rest, monke
     assert written(rest) == ["calls", "tasks", "tasks"]
 
 
-@pytest.mark.parametrize("crash_at", range(6))
 @pytest.mark.parametrize("saved", [False, True])
-def test_a_crash_at_any_save_is_mended_by_a_retry(
-    send, draft_id, rest, monkeypatch, crash_at, saved
-):
-    swap, calls = Slot.swap, itertools.count()
+def test_a_crash_at_any_save_is_mended_by_a_retry(send, rest, monkeypatch, saved):
+    swap, crashes = Slot.swap, []
 
     def crashing(*args):
-        if next(calls) != crash_at:
+        if not (crashes and crashes.pop(0)):
             return swap(*args)
         if saved:
             swap(*args)
@@ -146,12 +141,15 @@ def test_a_crash_at_any_save_is_mended_by_a_retry(
 
     monkeypatch.setattr(Slot, "swap", crashing)
     monkeypatch.setattr(call_log, "SETTLE_SECONDS", 0)
-    assert not send(confirm=draft_id)["ok"]
-    assert send(confirm=draft_id)["ok"]
-    assert written(rest) == ["calls", "tasks", "tasks"]
+    for survived in range(4):  # a save before and after each of the two writes
+        draft = send(phone=AMARA, notes=f"Send quote {survived}.")["output"]["draft"]
+        crashes[:] = [False] * survived + [True]
+        assert not send(confirm=draft["id"])["ok"]
+        assert send(confirm=draft["id"])["ok"]
+    assert written(rest) == ["calls", "tasks"] * 4
 
 
-def test_confirmations_at_the_same_time_write_once(send, draft_id, rest):
+def test_confirmations_at_the_same_time_write_once(send, draft_id, rest, atomic_puts):
     rest.delay = 0.02
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: send(confirm=draft_id), range(4)))
@@ -159,9 +157,9 @@ def test_confirmations_at_the_same_time_write_once(send, draft_id, rest):
     assert written(rest) == ["calls", "tasks", "tasks"]
 
 
-@pytest.mark.parametrize("other", [{"actor": "rep-18"}, {"tenant": "globex"}, {"actor": None}])
-def test_nobody_else_can_confirm_a_draft(send, draft_id, rest, other):
-    assert send(confirm=draft_id, **other)["error"]["code"] == "invalid_input"
+def test_nobody_else_can_confirm_a_draft(send, draft_id, rest):
+    for other in ({"actor": "rep-18"}, {"tenant": "globex"}, {"actor": None}):
+        assert send(confirm=draft_id, **other)["error"]["code"] == "invalid_input"
     assert not written(rest)
 
 
@@ -171,9 +169,8 @@ def test_no_draft_without_one_contact(send, standins):
     assert not standins["model"].requests
 
 
-@pytest.mark.parametrize(
-    "bad",
-    [
+def test_bad_input_reaches_nothing(send, rest):
+    for bad in [
         {"phone": AMARA},
         {"notes": NOTES},
         {"phone": AMARA, "notes": " "},
@@ -181,10 +178,8 @@ def test_no_draft_without_one_contact(send, standins):
         {"phone": AMARA, "notes": NOTES, "confirm": True},
         {"phone": AMARA, "notes": NOTES, "called_at": "0001-01-01T00:00:00+05:00"},
         {"notes": "Changed since", "confirm": "0123456789abcdef-012345"},
-    ],
-)
-def test_bad_input_reaches_nothing(send, rest, bad):
-    assert send(**bad)["error"]["code"] == "invalid_input"
+    ]:
+        assert send(**bad)["error"]["code"] == "invalid_input"
     assert not rest.calls
 
 

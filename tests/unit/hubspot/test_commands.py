@@ -68,12 +68,13 @@ def test_setup_names_a_property_of_another_type(rest):
     assert (ran.code, "morpheus_score is of type string" in ran.stderr) == (1, True)
 
 
-@pytest.mark.parametrize("scope", SCOPE_PROBES)
-def test_each_missing_scope_is_found_without_a_write(target, rest, scope):
-    rest.denied_scopes = [scope]
-    assert missing(target).scopes == [scope]
+def test_each_missing_scope_is_found_without_a_write_and_is_documented(target, rest):
+    manual = (Path(__file__).parents[3] / "docs/hubspot.md").read_text("utf-8")
+    for scope in SCOPE_PROBES:
+        rest.denied_scopes = [scope]
+        assert missing(target).scopes == [scope]
+        assert f"`{scope}`" in manual
     assert not rest.crm.writes
-    assert f"`{scope}`" in (Path(__file__).parents[3] / "docs/hubspot.md").read_text()
 
 
 def test_a_refused_key_is_not_taken_for_missing_scopes(target, rest):
