@@ -121,6 +121,16 @@ def test_a_failing_server_costs_that_tool_and_the_next_request_works(
     assert agent.run("go").output == "Found."
 
 
+def test_a_server_that_fell_silent_is_usable_as_soon_as_it_is_back(client, tavily):
+    search(client())
+    tavily.fail("silent", times=100)
+    with deadline(1), pytest.raises(MorpheusError, match="in time"):
+        search(client())
+    tavily.recover()
+    with deadline(10):
+        assert json.loads(search(client()))["results"]
+
+
 def test_a_session_that_the_server_ended_is_reopened(client, tavily, monkeypatch):
     from starlette.responses import JSONResponse
 

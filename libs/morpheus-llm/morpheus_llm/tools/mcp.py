@@ -154,13 +154,17 @@ class SharedMCP(MCPClient):
         try:
             session = await asyncio.shield(connection.session)
         except asyncio.CancelledError:
-            if _pool.get(self._pool_key) is connection:  # let the next request start afresh
-                del _pool[self._pool_key]
-                asyncio.get_running_loop().call_later(CALL_SECONDS, connection.task.cancel)
+            self._retire(connection)
             raise
         if isinstance(session, Exception):
             raise self._named(session)
         return connection, session
+
+    def _retire(self, connection: _Connection) -> None:
+        """After a timeout it may be stuck. Calls under way can finish; new ones start afresh."""
+        if _pool.get(self._pool_key) is connection:
+            del _pool[self._pool_key]
+            asyncio.get_running_loop().call_later(CALL_SECONDS, connection.task.cancel)
 
     async def _call(
         self, name: str, arguments: dict[str, Any] | None, reconnect: bool = True
@@ -170,6 +174,9 @@ class SharedMCP(MCPClient):
         connection, session = await self._connect()
         try:
             result = await session.call_tool(name, arguments)
+        except asyncio.CancelledError:
+            self._retire(connection)
+            raise
         except MCPError as error:
             if error.error.code == types.INVALID_PARAMS:
                 return error.error.message, True

@@ -1,0 +1,140 @@
+"""A turn with one MCP call, through the runtime's bundle and through `plain_runtime.py`."""
+
+import logging
+import os
+import shutil
+import tempfile
+import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import median
+from uuid import uuid4
+
+from moto.server import ThreadedMotoServer
+
+from morpheus_llm import aws
+from morpheus_llm.memory import SessionMemory
+from morpheus_local.standins.control import standins_process
+from tests.conftest import MEMORY_ID, create_state
+from tests.runtime_process import running, unpack_bundle
+
+DELAYS = {"memory": 0.02, "hubspot_mcp": 0.08}
+SCRIPTS = ("main.py", "plain_runtime.py")
+PROMPT = "Search the CRM for Okafor"
+SESSION_LENGTHS = (0, 20, 1000)
+
+
+def turn(runtime, session=None):
+    started = time.perf_counter()
+    reply = runtime.invoke({"prompt": PROMPT, "persona": "dialler", "actor_id": "rep"}, session)
+    assert "search_crm_objects gave" in reply["output"]["text"], reply
+    assert "warnings" not in reply, reply
+    return (time.perf_counter() - started) * 1000
+
+
+def seed(turns):
+    """One session with the same turns in both stored forms, which use different ids."""
+    from bedrock_agentcore.memory.integrations.strands import config, session_manager
+    from strands import Agent
+
+    session = str(uuid4())
+    ours = SessionMemory(
+        MEMORY_ID, tenant_id=None, actor_id="rep", session_id=session, persona="dialler"
+    )
+    ids = config.AgentCoreMemoryConfig(memory_id=MEMORY_ID, session_id=session, actor_id="rep")
+    stock = session_manager.AgentCoreMemorySessionManager(ids)
+    agent = Agent(session_manager=stock)
+    for number in range(turns):
+        messages = [
+            {"role": "user", "content": [{"text": f"What about deal {number}?"}]},
+            {"role": "assistant", "content": [{"text": "It closes next month. " * 10}]},
+        ]
+        ours.save(messages)
+        for message in messages:
+            stock.append_message(message, agent)
+    return session
+
+
+def warm_turns(runtimes, sessions):
+    for length, session in sessions.items():
+        label = f"{length:,}-turn session" if length else "new session"
+        times, cpu = ([], []), [0, 0]
+        rounds = 15 if length < 1000 else 7
+        for _ in range(rounds):
+            for side, runtime in enumerate(runtimes):
+                before = sum(runtime.process.cpu_times()[:2])
+                times[side].append(turn(runtime, session))
+                cpu[side] += (sum(runtime.process.cpu_times()[:2]) - before) * 1000 / rounds
+        yield f"Warm turn, {label}", *map(median, times), "ms"
+        yield f"Warm turn, {label}: mean CPU", *cpu, "ms"
+
+
+def fifty_at_once(runtime):
+    pings, memory = [], []
+    with ThreadPoolExecutor(50) as pool:
+        started = time.perf_counter()
+        turns = [pool.submit(turn, runtime) for _ in range(50)]
+        while not all(running.done() for running in turns):
+            asked = time.perf_counter()
+            runtime.ping()
+            pings.append((time.perf_counter() - asked) * 1000)
+            memory.append(runtime.process.memory_info().rss / 1e6)
+            time.sleep(0.02)
+        seconds = time.perf_counter() - started
+    for finished in turns:
+        finished.result()
+    return seconds, max(memory), max(pings)
+
+
+def cold_starts(folder, env):
+    whole, first = defaultdict(list), defaultdict(list)
+    for _ in range(5):
+        for script in SCRIPTS:
+            started = time.perf_counter()
+            with running(folder, env, script, bytecode=False) as runtime:
+                first[script].append(turn(runtime))
+                whole[script].append(time.perf_counter() - started)
+    yield "First turn after the first healthy ping", *map(median, first.values()), "ms"
+    yield "Process start to first answer, no bytecode", *map(median, whole.values()), "s"
+
+
+@contextmanager
+def prepared():
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    moto = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
+    moto.start()
+    with standins_process() as standins, tempfile.TemporaryDirectory() as folder:
+        url = "http://{}:{}".format(*moto.get_host_and_port())
+        os.environ.update(standins.aws_env, AWS_ENDPOINT_URL=url)
+        aws.reset()
+        standins["memory"].set("rate_limits", False)
+        standins["hubspot"].call("load_samples")
+        unpack_bundle(folder, standins.endpoints)
+        shutil.copy(Path(__file__).with_name("plain_runtime.py"), folder)
+        env = create_state(url).env
+        with running(folder, env, bytecode=False) as runtime:
+            turn(runtime)  # stores an access token
+        yield standins, folder, env
+    moto.stop()
+
+
+def measure():
+    with prepared() as (standins, folder, env):
+        sessions = {length: seed(length) if length else None for length in SESSION_LENGTHS}
+        for service, seconds in DELAYS.items():
+            standins[service].delay = seconds
+        rows = list(cold_starts(folder, env))
+        with running(folder, env) as ours, running(folder, env, SCRIPTS[1]) as plain:
+            for runtime in (ours, plain, ours, plain):
+                turn(runtime)
+            rows += warm_turns((ours, plain), sessions)
+            loads = [
+                [median(figures) for figures in zip(*map(fifty_at_once, [side] * 3), strict=True)]
+                for side in (ours, plain)
+            ]
+    labels = {"": "s", ": peak memory": "MB", ": slowest /ping": "ms"}
+    for (label, unit), *pair in zip(labels.items(), *loads, strict=True):
+        rows.append((f"50 turns at once{label}", *pair, unit))
+    return rows

@@ -1,0 +1,73 @@
+"""A runtime in a process of its own, for tests and benchmarks."""
+
+import json
+import os
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+import zipfile
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from uuid import uuid4
+
+import psutil
+
+from morpheus_cdk.bundling import Bundler
+from morpheus_cdk.stages import find_project, load_stage
+
+_direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+
+
+@dataclass
+class Runtime:
+    url: str
+    process: psutil.Process
+    log: Path
+
+    def ping(self):
+        with _direct.open(f"{self.url}/ping", timeout=60) as response:
+            return json.load(response)
+
+    def invoke(self, payload, session_id=None):
+        headers = {"X-Amzn-Bedrock-AgentCore-Runtime-Session-Id": session_id or str(uuid4())}
+        body = json.dumps(payload).encode()
+        request = urllib.request.Request(f"{self.url}/invocations", body, headers)
+        with _direct.open(request, timeout=300) as response:
+            return json.load(response)
+
+
+def unpack_bundle(folder, endpoints, **overrides):
+    """The local stage's runtime zip, as it is deployed."""
+    overrides |= {"architecture": "x86_64"} | {f"endpoints.{name}": url for name, url in endpoints.items()}
+    bundle = Bundler(load_stage("local", overrides), find_project()).for_runtime()
+    with zipfile.ZipFile(bundle.path) as archive:
+        archive.extractall(folder)
+    return folder
+
+
+@contextmanager
+def running(folder, env, script="main.py", bytecode=True):
+    """Start `script` in an unpacked bundle, with no site-packages, and wait for its first ping."""
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    env = {name: value for name, value in os.environ.items() if name.startswith("AWS_")} | env
+    command = [sys.executable, "-S", *([] if bytecode else ["-B"]), script]
+    log = Path(folder, f"{port}.log")
+    with log.open("w") as output:
+        env |= {"HOST": "127.0.0.1", "PORT": str(port)}
+        child = subprocess.Popen(command, cwd=folder, env=env, stdout=output, stderr=output)
+    try:
+        runtime = Runtime(f"http://127.0.0.1:{port}", psutil.Process(child.pid), log)
+        while child.poll() is None:
+            with suppress(OSError):
+                runtime.ping()
+                break
+            time.sleep(0.01)
+        assert child.poll() is None, log.read_text()
+        yield runtime
+    finally:
+        child.kill()
+        child.wait()
