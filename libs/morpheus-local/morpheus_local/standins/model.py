@@ -12,7 +12,7 @@ from functools import cache
 from starlette.requests import Request
 from starlette.responses import Response
 
-from morpheus_local.standins import scripts
+from morpheus_local.standins import real_models, scripts
 from morpheus_local.standins.aws_api import AwsService, event_frame
 from morpheus_local.standins.converse_rules import check_request
 from morpheus_local.standins.replies import (
@@ -53,6 +53,10 @@ class Model(AwsService):
     def script(self, *replies: Answer | Callable[[Json], Answer]) -> None:
         """Queue one reply for each of the next requests. A callable gets the request."""
         self._queue.extend(replies)
+
+    def use(self, kind: str, **arguments: str) -> None:
+        """Answer with `bedrock`, an `openai` server or the `scripts` from now on."""
+        self.backend = None if kind == "scripts" else getattr(real_models, kind)(**arguments)
 
     async def converse(self, params: Json, request: Request) -> Json:
         self.requests.append(params)

@@ -6,7 +6,6 @@ import pkgutil
 import socket
 import threading
 import time
-from collections.abc import Sequence
 from typing import Any, Self
 from urllib.parse import unquote
 
@@ -36,7 +35,7 @@ def find_services() -> dict[str, Service]:
 class StandIns:
     """`with StandIns() as s:` serves from a thread; `s["memory"]` is a service."""
 
-    def __init__(self, extra_routes: Sequence[BaseRoute] = ()) -> None:
+    def __init__(self) -> None:
         # asyncio turns Nagle's algorithm off only if the socket names its protocol.
         self._socket = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
         self._socket.bind(("127.0.0.1", 0))
@@ -46,7 +45,7 @@ class StandIns:
         self.services = find_services()
         control = control_route(self.services)
         self.control_url = self.url + control.path
-        routes: list[BaseRoute] = [control, *extra_routes]
+        routes: list[BaseRoute] = [control]
         for service in self.services.values():
             service.services, service.url = self.services, self.url
             routes += [service.watch(r) if isinstance(r, Route) else r for r in service.routes()]

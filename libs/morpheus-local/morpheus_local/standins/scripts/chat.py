@@ -6,6 +6,7 @@ from typing import Any
 from morpheus_local.standins.replies import Answer, Json, ToolCall, offered_tools, parts, text_of
 
 LABEL = "[scripted]"
+_CRM_KINDS = ("deals", "companies", "notes", "tasks", "contacts")
 _FILLER = (
     "about and any are can could does for from get has have how into its not one our please tell"
     " that the their them then there they this use was what when where which who will with you your"
@@ -46,13 +47,15 @@ def _report(uses: list[Json], results: list[Json]) -> str:
 def _fitting(tools: dict[str, Json], question: str) -> Json | None:
     """The tool whose name, or failing that description, shares the most words with the question."""
     asked = _stems(question)
+    if "search_crm_objects" in tools and asked & _stems(" ".join(_CRM_KINDS)):
+        return tools["search_crm_objects"]
 
     def fit(tool: Json) -> int:
         described = asked & _stems(tool.get("description", "")[:300])
         return 3 * len(asked & _stems(tool["name"])) + len(described)
 
     best = max(tools.values(), key=fit, default=None)
-    return best if best and fit(best) else None
+    return best if best and fit(best) else tools.get("tavily_search")
 
 
 def _call(tool: Json, question: str) -> ToolCall:
@@ -85,8 +88,7 @@ def _fill(schema: Json, name: str, question: str, numbers: list[float], defs: Js
 
 def _text_for(name: str, question: str) -> str:
     if name == "objectType":
-        kinds = ("deals", "companies", "notes", "calls", "tasks")
-        return next((kind for kind in kinds if _stems(kind) & _stems(question)), "contacts")
+        return next((kind for kind in _CRM_KINDS if _stems(kind) & _stems(question)), "contacts")
     site = re.search(r"(https?://)?[\w-]+(\.[\w-]+)*\.[a-z]{2,}(/\S*)?", question)
     if site and name.startswith(("url", "domain")):
         return site[0] if site[1] or name.startswith("domain") else f"https://{site[0]}"

@@ -1,0 +1,71 @@
+"""`morpheus local` and `morpheus demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from morpheus_cli.output import JsonOption, err, out, print_json
+
+app = typer.Typer()
+local = typer.Typer(help="Run the whole deployment on this machine.", no_args_is_help=True)
+app.add_typer(local, name="local")
+
+ModelOption = Annotated[
+    str,
+    typer.Option(help="`scripted`, `bedrock` (uses your AWS account), or a model at --model-url."),
+]
+ModelUrlOption = Annotated[str, typer.Option(help="An OpenAI-compatible API. By default, Ollama.")]
+OLLAMA = "http://localhost:11434/v1"
+
+
+@app.command()
+def demo(
+    model: ModelOption = "scripted", model_url: ModelUrlOption = OLLAMA, as_json: JsonOption = False
+) -> None:
+    """Deploy on this machine, score sample sellers, brief a call, and clean up. Needs no AWS."""
+    from morpheus_cli.demo import run_demo
+    from morpheus_cli.rehearsal import choose_model
+
+    run_demo(choose_model(model, model_url), as_json)
+
+
+@local.command()
+def up(
+    contacts: Annotated[
+        Path | None,
+        typer.Option(
+            exists=True, dir_okay=False, help="A HubSpot contact export to add to the CRM."
+        ),
+    ] = None,
+    model: ModelOption = "scripted",
+    model_url: ModelUrlOption = OLLAMA,
+    settings: Annotated[
+        list[str] | None, typer.Option("--context", "-c", help="A setting, as dotted.key=value.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Deploy the `local` stage and keep it running. Run it again to deploy changes."""
+    from morpheus_cli.rehearsal import choose_model, parse_settings, rehearsal
+
+    chosen, overrides = choose_model(model, model_url), parse_settings(settings or [])
+    with rehearsal(chosen, overrides, contacts, keep=True) as target:
+        outputs = target.outputs
+    if as_json:
+        return print_json({"ok": True, "outputs": outputs})
+    out.print("\nThe local stage is running. Try:")
+    out.print("  morpheus brief +44 20 7946 0958\n  morpheus chat\n  morpheus local down")
+    return None
+
+
+@local.command()
+def down(as_json: JsonOption = False) -> None:
+    """Stop the `local` stage, and delete its data."""
+    from morpheus_local import deployment
+    from morpheus_local.state import find_deployment
+
+    if found := find_deployment():
+        deployment.down(found)
+    if as_json:
+        print_json({"ok": True, "stopped": bool(found)})
+    err.print("Stopped the local stage." if found else "The local stage was not running.")

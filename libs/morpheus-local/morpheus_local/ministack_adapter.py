@@ -1,0 +1,251 @@
+"""Run ministack with the CloudFormation resource types that it lacks.
+
+This script runs beside ministack's packages, where Morpheus cannot be imported. Every private name
+of ministack's that we depend on is in this file, which is why its version is pinned.
+"""
+
+import hashlib
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import threading
+import urllib.request
+import uuid
+import zipfile
+from collections.abc import Callable
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+
+type Json = dict[str, Any]
+type Created = tuple[str, Json]  # the physical id, and what Fn::GetAtt can read
+
+# Accepted and given ids, but nothing runs behind them. Values are their attributes.
+INERT = {
+    "AWS::Bedrock::Guardrail": ("GuardrailId", "GuardrailArn", "Version"),
+    "AWS::Bedrock::GuardrailVersion": ("GuardrailId", "GuardrailArn", "Version"),
+    "AWS::Bedrock::KnowledgeBase": ("KnowledgeBaseId", "KnowledgeBaseArn"),
+    "AWS::Budgets::Budget": (),
+    "AWS::CloudWatch::CompositeAlarm": ("Arn",),
+    "AWS::IAM::OIDCProvider": ("Arn",),
+    "AWS::Logs::Delivery": ("Arn", "DeliveryId"),
+    "AWS::Logs::DeliveryDestination": ("Arn",),
+    "AWS::Logs::DeliverySource": ("Arn",),
+    "AWS::S3Vectors::Index": ("IndexArn",),
+    "AWS::S3Vectors::VectorBucket": ("VectorBucketArn",),
+    "AWS::XRay::TransactionSearchConfig": ("AccountId",),
+}
+REPLACED_BY = {
+    "Memory": {"Name", "EncryptionKeyArn"},
+    "Runtime": {"AgentRuntimeName", "CpuConfigurations"},
+    "RuntimeEndpoint": {"AgentRuntimeId", "Name"},
+}
+STRATEGY_KINDS = {"SEMANTIC": "facts", "USER_PREFERENCE": "preferences"}
+
+
+def tell(service: str, member: str, **order: Any) -> None:
+    """Call or set a member of one of our stand-ins."""
+    body = json.dumps({"service": service, "member": member, "kwargs": {}, **order}).encode()
+    urllib.request.urlopen(os.environ["MORPHEUS_CONTROL_URL"], body, timeout=30).close()
+
+
+def as_request(value: Any) -> Any:
+    """CloudFormation's properties with the API's names. The keys of maps are data, and stay."""
+    if isinstance(value, list):
+        return [as_request(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    return {
+        key[0].lower() + key[1:]: item
+        if key in ("EnvironmentVariables", "Tags")
+        else as_request(item)
+        for key, item in value.items()
+    }
+
+
+def agentcore(function: str, *args: Any) -> Json:
+    from ministack.services import bedrock_agentcore
+
+    args = tuple(json.dumps(as_request(arg)) if isinstance(arg, dict) else arg for arg in args)
+    status, _, body = getattr(bedrock_agentcore, function)(*args)
+    if status >= 400:
+        raise ValueError(json.loads(body)["message"])
+    return dict(json.loads(body))
+
+
+def memory_attributes(reply: Json) -> Created:
+    memory = reply["memory"]
+    namespaces = {
+        STRATEGY_KINDS[strategy["type"]]: template
+        for strategy in memory["strategies"]
+        for template in strategy["namespaceTemplates"] or strategy["namespaces"]
+        if strategy["type"] in STRATEGY_KINDS
+    }
+    tell("memory", "create_memory", args=[memory["id"], namespaces])
+    return memory["arn"], {"MemoryId": memory["id"], "MemoryArn": memory["arn"]}
+
+
+def update_memory(arn: str, old: Json, new: Json, stack: str) -> Created:
+    memory_id = arn.rpartition("/")[2]
+    strategies = agentcore("_get_memory", memory_id, None)["memory"]["strategies"]
+    changes = {
+        "DeleteMemoryStrategies": [{"MemoryStrategyId": s["strategyId"]} for s in strategies],
+        "AddMemoryStrategies": new.get("MemoryStrategies"),
+    }
+    reply = agentcore("_update_memory", memory_id, new | {"MemoryStrategies": changes})
+    return memory_attributes(reply)
+
+
+def delete_memory(arn: str, props: Json) -> None:
+    tell(
+        "memory", "delete_memory", args=[agentcore("_delete_memory", arn.split("/")[1])["memoryId"]]
+    )
+
+
+def put_runtime(props: Json, runtime_id: str | None = None) -> Created:
+    optional: Json = {"AuthorizerConfiguration": None, "RequestHeaderConfiguration": None}
+    protocol = {"ServerProtocol": props.get("ProtocolConfiguration", "HTTP")}
+    request = optional | props | {"ProtocolConfiguration": protocol}
+    if runtime_id:
+        reply = agentcore("_update_agent_runtime", runtime_id, request)
+    else:
+        reply = agentcore("_create_agent_runtime", request)
+    names = ("Id", "Arn", "Version")
+    return reply["agentRuntimeId"], {f"AgentRuntime{n}": reply[f"agentRuntime{n}"] for n in names}
+
+
+def endpoint_attributes(reply: Json) -> Created:
+    arn = reply["agentRuntimeEndpointArn"]
+    tell("runtime", "warm_up", args=[reply["agentRuntimeArn"], arn.rpartition("/")[2]])
+    versions = dict.fromkeys(("LiveVersion", "TargetVersion"), reply["targetVersion"])
+    return arn, {"AgentRuntimeEndpointArn": arn, "Id": arn.rpartition("/")[2], **versions}
+
+
+def delete_endpoint(arn: str, props: Json) -> None:
+    agentcore("_delete_agent_runtime_endpoint", props["AgentRuntimeId"], props["Name"])
+    tell("runtime", "stop", args=[props["AgentRuntimeId"]])
+
+
+AGENTCORE: dict[str, dict[str, Callable[..., Any]]] = {
+    "Memory": {
+        "create": lambda _, props, stack: memory_attributes(agentcore("_create_memory", props)),
+        "update": update_memory,
+        "delete": delete_memory,
+    },
+    "Runtime": {
+        "create": lambda _, props, stack: put_runtime(props),
+        "update": lambda runtime_id, old, new, stack: put_runtime(new, runtime_id),
+        "delete": lambda runtime_id, props: agentcore("_delete_agent_runtime", runtime_id),
+    },
+    "RuntimeEndpoint": {
+        "create": lambda _, props, stack: endpoint_attributes(
+            agentcore("_create_agent_runtime_endpoint", props["AgentRuntimeId"], props)
+        ),
+        "update": lambda arn, old, new, stack: endpoint_attributes(
+            agentcore("_update_agent_runtime_endpoint", new["AgentRuntimeId"], new["Name"], new)
+        ),
+        "delete": delete_endpoint,
+    },
+}
+
+
+def inert(attributes: tuple[str, ...]) -> Json:
+    def describe(resource_id: str, *_: Any) -> Created:
+        arn = f"arn:aws:local:::{resource_id}"
+        values = {name: arn if name.endswith("Arn") else resource_id for name in attributes}
+        return resource_id, values | {"Version": "1"}
+
+    return {
+        "create": lambda *_: describe(uuid.uuid4().hex[:10]),
+        "update": describe,
+        "delete": lambda *_: None,
+    }
+
+
+def create_data_source(logical_id: str, props: Json, stack: str) -> Created:
+    bucket_arn = props["DataSourceConfiguration"]["S3Configuration"]["BucketArn"]
+    tell("knowledge_ingestion", "bucket", value=bucket_arn.rpartition(":")[2])
+    source_id = uuid.uuid4().hex[:10]
+    return source_id, {"DataSourceId": source_id}
+
+
+def secrets_as_on_aws(stock: Json) -> Json:
+    """On AWS a secret's Ref is its ARN, and one that is declared without a value has no version."""
+    from ministack.services import secretsmanager
+
+    def create(logical_id: str, props: Json, stack: str) -> Created:
+        name, attributes = stock["create"](logical_id, props, stack)
+        if not props.keys() & {"SecretString", "GenerateSecretString"}:
+            secretsmanager._secrets[name]["Versions"].clear()
+        return attributes["Arn"], attributes
+
+    def update(arn: str, *rest: Any) -> Created:
+        _, attributes = stock["update"](secretsmanager._resolve(arn)[0], *rest)
+        return attributes["Arn"], attributes
+
+    def delete(arn: str, props: Json) -> None:
+        stock["delete"](secretsmanager._resolve(arn)[0], props)
+
+    return stock | {"create": create, "update": update, "delete": delete}
+
+
+def alarms_with_metric_math(stock: Json) -> Json:
+    """ministack refuses them. Its alarms never fire, so any metric will do."""
+
+    def simple(props: Json) -> Json:
+        if "Metrics" not in props:
+            return props
+        return props | {"Metrics": None, "Namespace": "Local", "MetricName": "MetricMath"}
+
+    return stock | {
+        "create": lambda name, props, stack: stock["create"](name, simple(props), stack),
+        "update": lambda name, old, new, *at: stock["update"](name, simple(old), simple(new), *at),
+    }
+
+
+class UnpackedOnce(zipfile.ZipFile):
+    """Workers share one copy of a Lambda's code, where ministack would unpack it for each."""
+
+    unpacking = threading.Lock()
+
+    def extractall(self, path: Any = None, *_: Any, **__: Any) -> None:
+        contents = repr([(member.filename, member.CRC) for member in self.infolist()])
+        shared = Path(tempfile.gettempdir(), hashlib.sha256(contents.encode()).hexdigest())
+        with self.unpacking:
+            if not shared.exists():  # in another process, so that requests are served meanwhile
+                command = [sys.executable, "-m", "zipfile", "-e", str(self.filename), str(shared)]
+                subprocess.run(command, check=True, stdin=subprocess.DEVNULL)
+        Path(path).rmdir()
+        Path(path).symlink_to(shared)
+
+
+def end_with_the_host() -> None:
+    os.read(0, 1)
+    os.killpg(0, signal.SIGKILL)
+
+
+def main() -> None:
+    sys.path.append(sys.argv.pop())  # and not PYTHONPATH, which Lambda functions would inherit
+    from ministack import app
+    from ministack.core import lambda_runtime
+    from ministack.services.cloudformation import provisioners
+
+    handlers = provisioners._RESOURCE_HANDLERS
+    handlers |= {kind: inert(attributes) for kind, attributes in INERT.items()}
+    handlers["AWS::Bedrock::DataSource"] = inert(("DataSourceId",)) | {"create": create_data_source}
+    secret, alarm = "AWS::SecretsManager::Secret", "AWS::CloudWatch::Alarm"
+    handlers[alarm] = alarms_with_metric_math(handlers[alarm])
+    handlers[secret] = secrets_as_on_aws(handlers[secret])
+    for name, handler in AGENTCORE.items():
+        handlers[f"AWS::BedrockAgentCore::{name}"] = handler
+        provisioners._REPLACING_PROPERTIES[f"AWS::BedrockAgentCore::{name}"] = REPLACED_BY[name]
+    lambda_runtime.zipfile = SimpleNamespace(**vars(zipfile) | {"ZipFile": UnpackedOnce})
+    threading.Thread(target=end_with_the_host, daemon=True).start()
+    app.main()
+
+
+if __name__ == "__main__":
+    main()

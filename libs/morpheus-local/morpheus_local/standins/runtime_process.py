@@ -1,0 +1,102 @@
+"""One version of an AgentCore runtime, run from its zip."""
+
+import io
+import shutil
+import socket
+import subprocess
+import tempfile
+import threading
+import time
+import uuid
+import zipfile
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, Any
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from morpheus_llm import aws
+from morpheus_local.emulator import free_port
+from morpheus_local.standins.aws_api import AwsError
+
+START_SECONDS = 120
+
+
+def runtime_failed(what: str) -> AwsError:
+    message = f"{what} Please check your CloudWatch logs for more information."
+    return AwsError(message, "RuntimeClientError", 424)
+
+
+class RuntimeProcess:
+    """Making one blocks until it listens. `config` is GetAgentRuntime's reply."""
+
+    def __init__(
+        self,
+        config: dict[str, Any],
+        endpoint: str,
+        python: Path,
+        scratch: Path,
+        env: Mapping[str, str],
+    ) -> None:
+        self.version = config["agentRuntimeVersion"]
+        self.port = free_port()
+        self._folder = tempfile.mkdtemp(prefix="runtime-", dir=scratch)
+        code = config["agentRuntimeArtifact"]["codeConfiguration"]
+        place = code["code"]["s3"]
+        stored = aws.client("s3", 60).get_object(Bucket=place["bucket"], Key=place["prefix"])
+        with zipfile.ZipFile(io.BytesIO(stored["Body"].read())) as archive:
+            archive.extractall(self._folder)
+        address = {"HOST": "127.0.0.1", "PORT": str(self.port)}
+        self._process = subprocess.Popen(
+            [python, "-u", code["entryPoint"][-1]],  # without the tracing wrapper, if there is one
+            cwd=self._folder,
+            env={**config.get("environmentVariables", {}), **env, **address},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+        group = f"/aws/bedrock-agentcore/runtimes/{config['agentRuntimeId']}-{endpoint}"
+        logger = threading.Thread(target=_ship, args=(self._process.stdout, group), daemon=True)
+        logger.start()
+        if not self._wait_until_listening():
+            self.stop()
+            logger.join(5)
+            raise runtime_failed("An error occurred when starting the runtime.")
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
+    def stop(self) -> None:
+        self._process.kill()
+        self._process.wait()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _wait_until_listening(self) -> bool:
+        patience = time.monotonic() + START_SECONDS
+        while self.is_alive() and time.monotonic() < patience:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
+                    return True
+            time.sleep(0.05)
+        return False
+
+
+def _ship(output: IO[bytes], group: str) -> None:
+    """Send output to CloudWatch Logs, one call for all the lines that have come since the last."""
+    logs = aws.client("logs", 60)
+    stream = {"logGroupName": group, "logStreamName": f"[runtime-logs]{uuid.uuid4()}"}
+    with suppress(logs.exceptions.ResourceAlreadyExistsException):
+        logs.create_log_group(logGroupName=group)
+    logs.create_log_stream(**stream)
+    unfinished = b""
+    while chunk := output.read1(500_000):  # type: ignore[attr-defined]
+        *lines, unfinished = (unfinished + chunk).split(b"\n")
+        now = int(time.time() * 1000)
+        events = [{"timestamp": now, "message": x.decode(errors="replace")} for x in lines if x]
+        with suppress(BotoCoreError, ClientError):  # a runtime outlives a deleted log group
+            logs.put_log_events(**stream, logEvents=events)

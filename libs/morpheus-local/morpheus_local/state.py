@@ -1,0 +1,74 @@
+"""Where a running local deployment is recorded, for other commands to find."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import platformdirs
+import psutil
+
+from morpheus_cdk.stages import find_project
+from morpheus_llm.errors import MorpheusError
+
+FORMAT = 1
+
+
+@dataclass
+class Deployment:
+    folder: str
+    project: str
+    pid: int  # of the host, which leads the process group of everything else
+    started: float  # tells the host from a later process with the same id
+    control_url: str
+    env: dict[str, str]  # fake credentials and loopback endpoints
+    overrides: dict[str, str] = field(default_factory=dict)  # the `-c` values last deployed
+    model: str = "a scripted model"
+
+    @property
+    def notice(self) -> str:
+        return f"Local stage: emulated AWS, stand-ins for HubSpot and Tavily, and {self.model}."
+
+    def is_running(self) -> bool:
+        try:
+            host = psutil.Process(self.pid)
+            return abs(host.create_time() - self.started) < 2 and host.status() != "zombie"
+        except psutil.Error:
+            return False
+
+    def save(self) -> None:
+        draft = Path(self.folder, "deployment.tmp")
+        draft.write_text(json.dumps({"format": FORMAT, **asdict(self)}))
+        draft.replace(draft.with_suffix(".json"))
+
+
+def state_folder(project: Path | None = None) -> Path:
+    """One for each project. It is always a subfolder, since stopping deletes it."""
+    if home := os.environ.get("MORPHEUS_HOME"):
+        return Path(home).resolve() / "local-deployment"
+    name = hashlib.sha256(bytes((project or find_project()).resolve())).hexdigest()[:12]
+    return platformdirs.user_state_path("morpheus") / name
+
+
+def find_deployment(project: Path | None = None) -> Deployment | None:
+    try:
+        saved = json.loads((state_folder(project) / "deployment.json").read_text())
+    except FileNotFoundError:
+        return None
+    if saved.pop("format") != FORMAT:
+        raise MorpheusError(
+            "not_configured",
+            "Another version of Morpheus started the local stage. Stop it with that version.",
+        )
+    deployment = Deployment(**saved)
+    return deployment if deployment.is_running() else None
+
+
+def load_deployment(project: Path | None = None) -> Deployment:
+    if deployment := find_deployment(project):
+        return deployment
+    raise MorpheusError(
+        "not_configured",
+        "The local stage is not running. Run `morpheus local up`, or name another with --stage.",
+    )
