@@ -15,6 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from types import ModuleType
 from typing import Literal
 
 from filelock import FileLock
@@ -56,7 +57,9 @@ class Bundler:
         self.stage = stage
         self.corpora_dirs = (project / "corpora", _folder_of(agentcore) / "corpora")
         self._platform = PLATFORMS[stage.bundle_os, stage.architecture]
-        self._cache = Path(os.environ.get("MORPHEUS_BUNDLE_CACHE") or _default_cache())
+        self._cache = Path(
+            os.getenv("MORPHEUS_BUNDLE_CACHE") or user_cache_path("morpheus/bundles")
+        )
 
     def for_runtime(self, extra_groups: Sequence[str] = ()) -> Bundle:
         """No bytecode: AgentCore can refuse a zip that has any."""
@@ -159,15 +162,11 @@ class Bundler:
         return path
 
 
-def _default_cache() -> Path:
-    return user_cache_path("morpheus") / "bundles"
+def _folder_of(package: ModuleType) -> Path:
+    return Path(package.__path__[0])
 
 
-def _folder_of(package: object) -> Path:
-    return Path(package.__path__[0])  # type: ignore[attr-defined]
-
-
-def _sources(*packages: object) -> dict[str, bytes]:
+def _sources(*packages: ModuleType) -> dict[str, bytes]:
     files: dict[str, bytes] = {}
     for folder in map(_folder_of, packages):
         files |= _files_under(folder, folder.name)

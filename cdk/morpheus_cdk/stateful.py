@@ -65,8 +65,7 @@ def data_losses(deployed: Template, new: Template) -> list[str]:
     for _ in before:
         for id, resource in before.items():
             if id not in losses and (path := _replacing_property(resource, after[id], losses)):
-                is_key = id.startswith("Memory") and path == "EncryptionKeyArn"
-                cause = "the setting existing.kms_key_arn" if is_key else CODE
+                cause = _cause_of_replacement(path, resource, after[id])
                 losses[id] = (
                     f"would be replaced by an empty one: {path} changes, because of {cause}"
                 )
@@ -90,6 +89,12 @@ def _property(resource: Template, path: str) -> Any:
     for name in path.split("/"):
         value = value.get(name, {})
     return value
+
+
+def _cause_of_replacement(path: str, old: Template, new: Template) -> str:
+    # Our own key is a reference in the template, and an existing one is its ARN.
+    is_given = any(isinstance(_property(resource, path), str) for resource in (old, new))
+    return "the setting existing.kms_key_arn" if path == "EncryptionKeyArn" and is_given else CODE
 
 
 def _cause_of_deletion(resource: Template, after: Template) -> str:

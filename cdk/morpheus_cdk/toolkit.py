@@ -16,6 +16,6 @@ def cdk_command(*args: str, project: Path) -> list[str]:
         raise MorpheusError(
             "not_configured", "CDK needs Node.js 20 or later. Install it from https://nodejs.org."
         )
-    # The CLI hands this to a shell. Double quotes are the only ones that it and Windows both take.
-    app = f'"{sys.executable}" "{project / "app.py"}"'
+    # This goes to a shell. Without the last space, the CLI would strip the outermost quotes.
+    app = f'"{sys.executable}" "{project / "app.py"}" '
     return [npx, "--yes", "--prefer-offline", CDK_CLI, "--app", app, *args]

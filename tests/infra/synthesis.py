@@ -37,6 +37,7 @@ class Synthesized:
     stage: Stage
     templates: dict  # by "State", "Runtime", "Enrichment" and "Pipeline"
     manifest: dict
+    metadata: dict  # each construct's entries, by path
 
     @property
     def state(self):
@@ -65,7 +66,7 @@ class Synthesized:
         return resource
 
     def statements(self, stack):
-        """Every statement of the stack's identity policies, with lists for actions and resources."""
+        """Every statement of the stack's policies, with actions and resources as lists."""
         return [
             {**found, "Action": listed(found["Action"]), "Resource": listed(found["Resource"])}
             for policy in self.of_type(stack, "AWS::IAM::Policy").values()
@@ -93,7 +94,8 @@ def text_of(value):
 
 
 @cache
-def synthesize(stage="dev", **overrides):
+def synthesize(stage="dev", alter=None, **overrides):
+    """Raises if cdk-nag objects. `alter` is called with the stacks before they are checked."""
     from aws_cdk import App, Validations
     from cdk_nag import AwsSolutionsChecks
 
@@ -107,11 +109,17 @@ def synthesize(stage="dev", **overrides):
             context={"aws:cdk:bundling-stacks": []},
             builtin_cloud_formation_validation=False,
         )
-        add_stage(app, settings, PROJECT)
+        stacks = add_stage(app, settings, PROJECT)
+        if alter:
+            alter(stacks)
         Validations.of(app).add_plugins(AwsSolutionsChecks(app))
         app.synth()
         templates = {
             path.name.removesuffix(".template.json").split("-")[-1]: json.loads(path.read_text())
             for path in sorted(Path(out).glob("*.template.json"))
         }
-        return Synthesized(settings, templates, json.loads(Path(out, "manifest.json").read_text()))
+        metadata = {}
+        for path in Path(out).glob("*.metadata.json"):
+            metadata |= json.loads(path.read_text())
+        manifest = json.loads(Path(out, "manifest.json").read_text())
+        return Synthesized(settings, templates, manifest, metadata)

@@ -22,6 +22,7 @@ XRAY_ACTIONS = ("GetSamplingRules", "GetSamplingTargets", "PutTelemetryRecords",
 PRIVATE_TRACES = {
     "OTEL_SEMCONV_STABILITY_OPT_IN": "gen_ai_unredacted_attributes=",
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "false",
+    "AWS_REDACT_SPAN_ATTRIBUTES": "gen_ai.tool.call.arguments,gen_ai.tool.call.result",
 }
 
 Cfn = agentcore.CfnRuntime

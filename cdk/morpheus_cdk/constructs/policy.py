@@ -12,7 +12,7 @@ def exempt(resource: IConstruct, rule: str, reason: str) -> None:
     Validations.of(resource).acknowledge(Acknowledgment(id=f"AwsSolutions-{rule}", reason=reason))
 
 
-def arn(scope: Construct, service: str, resource: str, **parts: str) -> str:
+def arn(scope: Construct, service: str, resource: str, **parts: Any) -> str:
     """An ARN in the stack's partition, and in its `region` and `account` unless they are given."""
     return Stack.of(scope).format_arn(service=service, resource=resource, **parts)
 

@@ -1,0 +1,102 @@
+"""What bundling adds to synthesis, and what bytecode takes off a Lambda's cold import."""
+
+import json
+import os
+import platform
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+import venv
+import zipfile
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+from uuid import uuid4
+
+import agentcore
+import enrichment
+import morpheus_llm
+from morpheus_cdk.bundling import Bundler, LambdaGroup
+from morpheus_cdk.stages import find_project, load_stage
+
+type Row = tuple[str, float, float, str]
+
+RUNS = 5
+
+
+def measure() -> list[Row]:
+    """Label, ours, baseline and unit. Runs of ours and of the baseline take turns."""
+    with tempfile.TemporaryDirectory() as scratch:
+        return [
+            *_synthesis(Path(scratch, "synthesis")),
+            _cold_import("scorer", "scorer", Path(scratch, "scorer")),
+            _cold_import("lambda", "intake", Path(scratch, "intake")),
+        ]
+
+
+def _seconds(command: list[str | Path], env: dict[str, str]) -> float:
+    started = time.perf_counter()
+    subprocess.run(command, env=env, check=True, capture_output=True)
+    return time.perf_counter() - started
+
+
+def _synthesis(scratch: Path) -> list[Row]:
+    """The app as the CDK CLI runs it, on a copy of the code, so that an edit harms nothing."""
+    for package in (agentcore, enrichment, morpheus_llm):
+        shutil.copytree(package.__path__[0], scratch / "code" / package.__name__)
+
+    def synthesize(bundled_stacks: list[str]) -> float:
+        context = {"stage": "dev", "aws:cdk:bundling-stacks": bundled_stacks}
+        env = os.environ | {
+            "CDK_CONTEXT_JSON": json.dumps(context),
+            "CDK_OUTDIR": str(scratch / "cdk.out"),
+            "PYTHONPATH": str(scratch / "code"),
+        }
+        return _seconds([sys.executable, find_project() / "app.py"], env)
+
+    synthesize(["**"])  # installs the dependencies, if this machine never has
+    times = defaultdict(list)
+    for _ in range(RUNS):
+        times["skipped"].append(synthesize([]))
+        times["unchanged"].append(synthesize(["**"]))
+        with (scratch / "code/morpheus_llm/errors.py").open("a") as library:  # in every bundle
+            library.write(f"# {uuid4()}\n")
+        times["edited"].append(synthesize(["**"]))
+    skipped = median(times["skipped"])
+    return [
+        ("Synthesis, unchanged; baseline skips bundling", median(times["unchanged"]), skipped, "s"),
+        (
+            "Synthesis, library edited; baseline skips bundling",
+            median(times["edited"]),
+            skipped,
+            "s",
+        ),
+    ]
+
+
+def _cold_import(group: LambdaGroup, handler: str, scratch: Path) -> Row:
+    """-B, because a Lambda's code is read-only and Python cannot cache what it compiles."""
+    this_machine = {
+        "architecture": "arm64" if platform.machine() in ("arm64", "aarch64") else "x86_64",
+        "bundle_os": "macos" if sys.platform == "darwin" else "linux",
+    }
+    bundle = Bundler(load_stage("dev", this_machine), find_project()).for_lambda(group)
+    with zipfile.ZipFile(bundle.path) as archive:
+        archive.extractall(scratch / "ours")
+        sources = [name for name in archive.namelist() if not name.endswith(".pyc")]
+        archive.extractall(scratch / "plain", sources)
+    venv.create(scratch / "python", symlinks=True)
+    command = [scratch / "python/bin/python", "-B", "-P", "-c", f"import enrichment.{handler}"]
+    times = defaultdict(list)
+    for _ in range(RUNS):
+        for variant in ("ours", "plain"):
+            times[variant].append(_seconds(command, {"PYTHONPATH": str(scratch / variant)}))
+    label = f"Lambda cold import, {handler}; baseline has no bytecode"
+    return label, median(times["ours"]), median(times["plain"]), "s"
+
+
+if __name__ == "__main__":
+    for label, ours, baseline, unit in measure():
+        print(f"{label}: {ours:.2f} {unit} against {baseline:.2f} {unit}")
