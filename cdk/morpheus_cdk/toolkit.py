@@ -9,13 +9,16 @@ from morpheus_llm.errors import MorpheusError
 CDK_CLI = "aws-cdk@2.1149.0"
 
 
-def cdk_command(*args: str, project: Path) -> list[str]:
-    """Run it with `project` as the working directory, where the CLI looks for cdk.json."""
+def cdk_command(*args: str, project: Path | None) -> list[str]:
+    """Run it with `project` as the working directory, where the CLI looks for cdk.json.
+
+    Without a project there is no app, which spares `cdk bootstrap` a synthesis.
+    """
     npx = shutil.which("npx")
     if not npx:
         raise MorpheusError(
             "not_configured", "CDK needs Node.js 20 or later. Install it from https://nodejs.org."
         )
     # This goes to a shell. Without the last space, the CLI would strip the outermost quotes.
-    app = f'"{sys.executable}" "{project / "app.py"}" '
-    return [npx, "--yes", "--prefer-offline", CDK_CLI, "--app", app, *args]
+    app = ["--app", f'"{sys.executable}" "{project / "app.py"}" '] if project else []
+    return [npx, "--yes", "--prefer-offline", CDK_CLI, *app, *args]

@@ -6,6 +6,7 @@ and write to every runtime's logs, whichever role it is given.
 
 from collections.abc import Mapping
 
+from aws_cdk import Acknowledgment, Validations
 from aws_cdk import aws_bedrockagentcore as agentcore
 from aws_cdk import aws_s3_assets as assets
 from constructs import Construct
@@ -45,7 +46,6 @@ class AgentRuntime(Construct):
         if stage.runtime.tracing:
             self._grant_tracing()
             environment = {**environment, **PRIVATE_TRACES}
-        is_arm = stage.architecture == "arm64"
         runtime = Cfn(
             self,
             "Resource",
@@ -61,8 +61,8 @@ class AgentRuntime(Construct):
                 max_lifetime=stage.runtime.lifetime_seconds,
             ),
         )
-        if not is_arm:
-            runtime.add_property_override("CpuConfigurations", [{"Architecture": "X86_64"}])
+        if stage.architecture == "x86_64":
+            _run_on_x86(runtime)
         if stage.identity.mode == "jwt":
             _require_jwt(runtime, stage)
         runtime.node.add_dependency(
@@ -128,6 +128,14 @@ def _network(stage: Stage) -> Cfn.NetworkConfigurationProperty:
         subnets=[*stage.network.subnet_ids], security_groups=[*stage.network.security_group_ids]
     )
     return Cfn.NetworkConfigurationProperty(network_mode="VPC", network_mode_config=vpc)
+
+
+def _run_on_x86(runtime: Cfn) -> None:
+    runtime.add_property_override("CpuConfigurations", [{"Architecture": "X86_64"}])
+    reason = "CloudFormation's schema has CpuConfigurations; CDK's copy of it is older."
+    Validations.of(runtime).acknowledge(
+        Acknowledgment(id="CloudFormation-Validate::F3002", reason=reason)
+    )
 
 
 def _require_jwt(runtime: Cfn, stage: Stage) -> None:
