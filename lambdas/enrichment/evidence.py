@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Mapping
 from datetime import date
+from functools import cache
 
 from pydantic import BaseModel, Field
 
@@ -43,12 +44,13 @@ def verified(
     """The first claim for each field that its page bears out."""
     facts: dict[str, Fact] = {}
     urls = {url.rstrip("/"): url for url in pages}
+    words_on = cache(lambda url: _words(pages[url]))
     for claim in claims:
         url = urls.get(claim.url.strip().rstrip("/"))
         if claim.field in facts or claim.field not in fields or url is None:
             continue
         value = _typed(claim, fields[claim.field])
-        if value is not None and _holds(pages[url], claim.quote):
+        if value is not None and _holds(words_on(url), claim.quote):
             quote = " ".join(claim.quote.split())
             facts[claim.field] = Fact(value=value, url=url, quote=quote, date=today)
     return facts
@@ -60,12 +62,12 @@ def _words(text: str) -> str:
     return " ".join(re.findall(rf"{_NUMBER}|[^\W\d_]+", folded))
 
 
-def _holds(page: str, quote: str) -> bool:
+def _holds(page_words: str, quote: str) -> bool:
     words = _words(quote)
     # Whole words, so that "200 staff" is not found in "1,200 staff".
     whole = rf"(?<![a-z0-9.,]){re.escape(words)}(?![a-z0-9.,])"
     long_enough = len(words) in _QUOTE_LENGTHS and len(quote) < 2 * _QUOTE_LENGTHS.stop
-    return long_enough and bool(re.search(whole, _words(page)))
+    return long_enough and bool(re.search(whole, page_words))
 
 
 def _typed(claim: Claim, field: ResearchField) -> bool | int | float | str | None:

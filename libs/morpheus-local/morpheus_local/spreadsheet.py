@@ -18,6 +18,7 @@ MAX_BYTES = 200_000_000  # unpacked
 MAX_CELLS = 50_000_000
 _HEADER_WITHIN = 50  # rows
 _ENCODINGS = ["utf_8", "utf_32", "utf_16", "cp1252"]  # those that spreadsheets write, surest first
+_DATA = re.compile(r"^[\d\W]+$|@|\w\.[a-z]{2}")  # a number or an address
 _END = "end\0of\0file"
 
 type Row = tuple[int, list[str]]  # its number as a spreadsheet shows it, and its trimmed cells
@@ -30,7 +31,7 @@ class Sheet:
 
 
 def read_sheet(path: Path, is_heading: Callable[[str], object], sheet: str | None = None) -> Sheet:
-    """The header is the early row with the most cells that `is_heading` knows."""
+    """`is_heading` knows the headings that the caller wants, and so finds the header row."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_BYTES + 1)
@@ -48,13 +49,22 @@ def read_sheet(path: Path, is_heading: Callable[[str], object], sheet: str | Non
     return Sheet(header, (row for row in trimmed if any(row[1])))
 
 
-def _find_header(rows: list[list[str]], is_heading: Callable[[str], object]) -> tuple[float, int]:
-    """How well the best row fits, and its index. Width tells a header from a one-word title."""
-    fits = [0.0]
-    for cells in rows[:_HEADER_WITHIN]:
-        known = sum(bool(is_heading(cell.strip())) for cell in cells if len(cell) < 200)
-        fits.append(known + 0.5 * (sum(map(bool, cells)) > 1) if known else 0)
-    return max(fits), fits.index(max(fits)) - 1
+def _find_header(rows: list[list[str]], is_heading: Callable[[str], object]) -> tuple[int, int]:
+    """How many known headings the header has, and its index.
+
+    It is the first of the wordiest rows with a known heading: a title is narrower, and a row that
+    happens to say "Vendor" or "Email" comes later.
+    """
+    best = (0, 0, 0)  # words, known headings, index
+    for index, row in enumerate(rows[:_HEADER_WITHIN]):
+        cells = [cell.strip() for cell in row if 0 < len(cell.strip()) < 200]
+        others = [cell for cell in cells if cell.endswith(":") or not is_heading(cell)]
+        known = len(cells) - len(others)
+        words = known + sum(not _DATA.search(cell) for cell in others)
+        after_title = best[0] == 1 and not any(map(any, rows[best[2] + 1 : index]))
+        if known and (words > best[0] or after_title):
+            best = (words, known, index)
+    return best[1:]
 
 
 def _delimited(data: bytes, is_heading: Callable[[str], object]) -> list[list[str]]:

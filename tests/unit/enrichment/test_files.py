@@ -125,6 +125,19 @@ def test_an_ambiguous_header_is_named_and_a_choice_settles_it(read):
     assert pairs(read("Who,Where\nA,a.com\n", name="Who", website="Where")) == [("A", "a.com")]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Company,Type,Source\nAcme,Vendor,Website\n",
+        ",Company,Type\n0,Acme,Vendor\n",
+        "Sellers\n\nCompany\nAcme\n",
+        "Account:,Ours\nCompany,Notes\nAcme,\n",
+    ],
+)
+def test_a_title_or_a_cell_that_reads_like_a_heading_is_not_the_header(read, content):
+    assert pairs(read(content)) == [("Acme", None)]
+
+
 def test_a_bare_list_of_addresses_needs_no_header(read):
     assert pairs(read("a.com\nada@b.com\n")) == [("", "a.com"), ("", "b.com")]
 

@@ -111,7 +111,7 @@ def _seller_in(cells: list[str], header: list[str], roles: dict[str, int]) -> Se
         domain = company_domain(name)
     if not (domain or name):
         return "; ".join(map(_why_not, addresses)) or "no name, website or email"
-    company_id = values.get("id", "")
+    company_id = values.get("id", "").removesuffix(".0")
     return Seller(name, domain, {company_id} if re.fullmatch("[0-9]{1,18}", company_id) else set())
 
 

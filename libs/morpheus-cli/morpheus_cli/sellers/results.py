@@ -76,20 +76,20 @@ def find(store: Store, name_or_address: str) -> Record:
 
 def print_ranking(lines: Iterable[Line], limit: int = 20) -> None:
     ranked = sorted(lines, key=lambda line: line.rank)
-    shown = ranked[:limit]
     table = Table(box=None, pad_edge=False)
     for heading in ("Seller", "Domain", "Score", "Tier", "Coverage"):
         numeric = heading in ("Score", "Coverage")
         table.add_column(heading, justify="right" if numeric else "left", overflow="fold")
-    if noted := any(line.note for line in shown):
-        table.add_column("Note")
-    for line in shown:
+    for line in ranked[:limit]:
         coverage = "" if line.coverage is None else f"{line.coverage:.0%}"
-        cells = [line.name, line.domain, line.score, line.tier, coverage] + [line.note] * noted
+        cells = [line.name, line.domain, line.score, line.tier or line.status, coverage]
         table.add_row(*("" if cell is None else plain(cell) for cell in cells))
     out.print(table)
     if len(ranked) > limit:
         out.print(f"…and {len(ranked) - limit:,} more. `morpheus results -o FILE` exports all.")
+    # Failures rank last, so their reasons get a list of their own.
+    for line in [line for line in ranked if line.reason][:limit]:
+        out.print(plain(f"{line.domain or line.name} {line.note}"), style="yellow", soft_wrap=True)
 
 
 def print_evidence(record: Record) -> None:

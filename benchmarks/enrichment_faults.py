@@ -1,0 +1,131 @@
+"""Many sellers through the local deployment while things break.
+
+    python -m benchmarks.enrichment_faults [SELLERS …]    (default: 1000 10000)
+
+The stand-ins add no delay. Every hundred sellers, Tavily, the model and HubSpot each answer with a
+429 and a 500. One seller in ten is delivered again, before and after its result is stored. Scorers
+are killed in the run's first half, and one website in a hundred is dead.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections import Counter
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+import psutil
+
+from enrichment.queues import Message, Queue
+from morpheus_cli.rehearsal import rehearsal
+from morpheus_cli.sellers.runs import store_of
+from morpheus_cli.target import Target
+from morpheus_local.deployment import standins_of
+from morpheus_local.state import Deployment, load_deployment
+
+OVERRIDES = {"enrichment.concurrency": "3", "enrichment.max_seconds": "8"}
+KILL_AT = (0.05, 0.2, 0.35)  # shares of the run
+SCHEDULE_SECONDS = 5  # in place of five minutes, which would dominate a short run
+
+
+class Saboteur:
+    """Breaks things in step with a run's progress, and notes each result when first seen."""
+
+    def __init__(self, deployment: Deployment, target: Target, domains: list[str]) -> None:
+        self.deployment, self.target, self.domains = deployment, target, domains
+        self.standins = standins_of(deployment)
+        self.queue = Queue(target.output("ResearchQueueUrl"))
+        self.first_seen: dict[str, tuple[datetime, int]] = {}  # researched at, times fetched
+        self.done: Counter[str] = Counter()
+        self.last_round = 0.0
+        self.standins["tavily"].call("reset")
+        self.standins["tavily"].set("unreachable", domains[99::100])
+
+    def step(self) -> None:
+        fetched = self.standins["tavily"].get("extracts")
+        records = store_of(self.target).load(fetched.keys() - self.first_seen.keys())
+        again = [Message(id=key) for key in list(records)[::10]]
+        self.queue.send(again)
+        self.done["duplicate deliveries"] += len(again)
+        fetched = self.standins["tavily"].get("extracts")
+        for key, record in records.items():
+            if record.research:
+                self.first_seen[key] = (record.research.researched_at, fetched[key])
+        while self.done["rounds of 429s and 500s"] < len(fetched) // 100:
+            self.done["rounds of 429s and 500s"] += 1
+            for service in ("tavily", "model", "hubspot"):
+                for status in (429, 500):
+                    self.standins[service].fail(status)
+        if self.done["killed workers"] < sum(len(fetched) > s * len(self.domains) for s in KILL_AT):
+            self._kill_a_scorer()
+        if time.monotonic() - self.last_round > SCHEDULE_SECONDS:
+            self.last_round = time.monotonic()
+            intake = self.target.output("IntakeFunctionName")
+            self.target.client("lambda").invoke(FunctionName=intake, Payload=b"{}")
+
+    def _kill_a_scorer(self) -> None:
+        scorer = self.target.output("ScorerFunctionName")
+        for process in psutil.Process(self.deployment.pid).children(recursive=True):
+            with suppress(psutil.Error):
+                if process.environ().get("AWS_LAMBDA_FUNCTION_NAME") == scorer:
+                    process.kill()
+                    self.done["killed workers"] += 1
+                    return
+
+
+def run(deployment: Deployment, target: Target, size: int, file: Path) -> None:
+    domains = [f"seller-{number}-of-{size}.example" for number in range(size)]
+    file.write_text("\n".join(["Website,Owner", *(f"{domain},Sam" for domain in domains)]))
+    saboteur, store = Saboteur(deployment, target, domains), store_of(target)
+    command = [Path(sys.executable).with_name("morpheus"), "enrich", file, "--stage", "local"]
+    started, memory = time.monotonic(), 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as cli:
+        while cli.poll() is None:
+            memory = max(memory, psutil.Process(cli.pid).memory_info().rss)
+            saboteur.step()
+            time.sleep(1)
+    seconds = time.monotonic() - started
+    patience = time.monotonic() + 120
+    while any(record.unwritten for record in store.load(domains).values()):
+        assert time.monotonic() < patience, "Some results never got through the writer"
+        time.sleep(2)
+
+    records, fetched = store.load(domains), saboteur.standins["tavily"].get("extracts")
+    scored = sum(record.status == "scored" for record in records.values())
+    failed = sum(record.status == "failed" and bool(record.reason) for record in records.values())
+    repeated = sum(
+        not (research := records[key].research) or (research.researched_at, fetched[key]) != first
+        for key, first in saboteur.first_seen.items()
+    )
+    dead = sum(_length(target, f"{queue}DeadLetterQueueUrl") for queue in ("Research", "Hubspot"))
+    print(
+        f"{size:,} sellers: {scored:,} scored, {failed:,} failed with a reason,"
+        f" {size - scored - failed} lost, {repeated} researched again, {dead} dead letters;"
+        f" {1000 * seconds / size:.0f} ms a seller, CLI {memory / 1e6:.0f} MB;"
+        f" {', '.join(f'{count:,} {fault}' for fault, count in saboteur.done.items())}",
+        flush=True,
+    )
+    assert (scored + failed, repeated, dead) == (size, 0, 0)
+
+
+def _length(target: Target, queue: str) -> int:
+    name = "ApproximateNumberOfMessages"
+    reply = target.client("sqs").get_queue_attributes(
+        QueueUrl=target.output(queue), AttributeNames=[name]
+    )
+    return int(reply["Attributes"][name])
+
+
+def main(sizes: list[int]) -> None:
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["MORPHEUS_HOME"] = home  # apart from any local stage that is running
+        with rehearsal(overrides=OVERRIDES) as target:
+            for size in sizes:
+                run(load_deployment(), target, size, Path(home, "sellers.csv"))
+
+
+if __name__ == "__main__":
+    main([int(size) for size in sys.argv[1:]] or [1000, 10_000])
