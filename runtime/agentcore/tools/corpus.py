@@ -3,6 +3,7 @@
 import re
 import textwrap
 import unicodedata
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -28,12 +29,13 @@ class Document:
     audience: str
 
     def text(self) -> str:
-        from charset_normalizer import from_bytes
-
-        decoded = from_bytes(
-            self.path.read_bytes(), threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
-        ).best()
-        if decoded is None or "\0" in (text := str(decoded)):
+        data = self.path.read_bytes()
+        wide = data.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
+        try:
+            text = data.decode("utf-16" if wide else "utf-8-sig")
+        except UnicodeDecodeError as error:  # a guess would garble prices and names
+            raise _bad(self.path, "is not Unicode text. Save it as UTF-8") from error
+        if "\0" in text:
             raise _bad(self.path, "is not plain text. Save it as UTF-8")
         return unicodedata.normalize("NFC", "\n".join(text.splitlines()))
 
@@ -76,7 +78,11 @@ def _has_text(folder: Path) -> bool:
 def documents(folder: Path) -> Iterator[Document]:
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder)
-        if path.is_dir() or any(map(_is_litter, name.parts)):
+        if any(map(_is_litter, name.parts)):
+            continue
+        if path.is_dir():
+            if path.is_symlink():
+                raise _bad(path, "is a link to a folder, which is not followed. Copy the files")
             continue
         if path.suffix.lower() not in (".md", ".txt"):
             raise _bad(path, "cannot be searched. Save it as .md or .txt, or move it")

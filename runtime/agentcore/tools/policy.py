@@ -1,5 +1,6 @@
 """The mixes of tools that no agent may hold, because planted text could abuse them."""
 
+import re
 from collections.abc import Iterable, Iterator
 from types import ModuleType
 from typing import Any
@@ -25,7 +26,7 @@ _CODE = frozenset({Capability.RUNS_CODE_IN_CONTAINER, Capability.REACHES_ANY_HOS
 
 # Strands' own tools declare nothing, so they are known by the module that defines them.
 # File and environment access counts as code: it reads credentials and rewrites the program.
-_STRANDS_PACKAGES = ("strands_tools.", "strands.vended_tools.")
+_STRANDS_MODULE = r"\b(?:strands_tools|strands[./]vended_tools)[./](\w+)"
 _STRANDS_TOOLS = {
     _CODE: "shell _bash python_repl editor file_editor edit read write file_read file_write"
     " environment load_tool cron use_aws use_computer mcp_client calculator",
@@ -53,8 +54,14 @@ def _describe(tools: Iterable[Any]) -> Iterator[tuple[str, frozenset[Capability]
         if isinstance(tool, list | tuple):  # Strands accepts nested lists
             yield from _describe(tool)
         else:
-            name = getattr(tool, "tool_name", None) or getattr(tool, "name", None)
-            yield str(name or _module_of(tool)), _capabilities(tool)
+            yield _name_of(tool), _capabilities(tool)
+
+
+def _name_of(tool: Any) -> str:
+    for attribute in ("tool_name", "name", "__name__"):
+        if isinstance(name := getattr(tool, attribute, None), str):
+            return name
+    return tool if isinstance(tool, str) else type(tool).__name__
 
 
 def _capabilities(tool: Any) -> frozenset[Capability]:
@@ -62,18 +69,15 @@ def _capabilities(tool: Any) -> frozenset[Capability]:
         return capabilities_of(tool)
     if isinstance(tool, ToolProvider):  # an MCP server that nobody has vouched for
         return _WEB
-    module = _module_of(tool)
-    for package in _STRANDS_PACKAGES:
-        if module.startswith(package):
-            name = module.removeprefix(package).replace(":", ".").split(".")[0]
-            for capabilities, names in _STRANDS_TOOLS.items():
-                if name in names.split():
-                    return capabilities
+    if module := re.search(_STRANDS_MODULE, _module_of(tool)):
+        for capabilities, names in _STRANDS_TOOLS.items():
+            if module[1] in names.split():
+                return capabilities
     return frozenset()
 
 
 def _module_of(tool: Any) -> str:
-    """Strands takes a tool as an import path, a module or a decorated function."""
+    """Strands takes a tool as a file or import path, a module or a decorated function."""
     if isinstance(tool, str):
         return tool
     return str(tool.__name__ if isinstance(tool, ModuleType) else tool.__module__)

@@ -7,7 +7,7 @@ import random
 from contextlib import AsyncExitStack, suppress
 
 from bedrock_agentcore.runtime import RequestContext
-from starlette.websockets import WebSocket, WebSocketDisconnect
+from starlette.websockets import WebSocket
 from strands.bidi import BidiAgent
 from strands.bidi.models.bedrock import BedrockNovaSonicModel
 from strands.bidi.models.model import BidiModel
@@ -19,7 +19,7 @@ from agentcore.identity import identify
 from agentcore.providers.agents.registry import make_agent
 from agentcore.session import SessionContext, current_session
 from agentcore.tools import tools_for
-from agentcore.voice.line import SAMPLE_RATE, Line
+from agentcore.voice.line import SAMPLE_RATE, Line, Start
 from agentcore.voice.tools import VoiceTools
 from agentcore.voice.transcript import Transcript
 from morpheus_llm import aws
@@ -38,25 +38,26 @@ async def converse(websocket: WebSocket, context: RequestContext) -> None:
     random.seed()  # every session restored from a snapshot starts with the same state
     await websocket.accept()
     line, config = Line(websocket), load_config()
-    error = None
+    outcome = "end_call"
     try:
-        start = await line.read_start()
-        ctx = identify(
-            start.model_dump(), context.request_headers, context.session_id, config.settings
-        )
-        if not config.persona(ctx.persona).may_run("chat"):
-            raise MorpheusError(
-                "forbidden", f"A call is a chat. List chat in agents.{ctx.persona}.workflows."
-            )
-        current_session.set(ctx)
-        await Call(line, ctx, config).run()
+        if start := await line.read_start():
+            await Call(line, _caller(start, context, config), config).run()
     except Exception as raised:
         error = _named(raised)
-    logger.info("Call ended", extra={"workflow": "voice", "outcome": error and error.code})
-    with suppress(WebSocketDisconnect, RuntimeError):  # the caller may have gone
-        if error:
-            await line.tell("error", code=error.code, message=error.message)
-        await websocket.close()
+        outcome = error.code
+        await line.tell("error", code=error.code, message=error.message)
+    logger.info("Call ended", extra={"workflow": "voice", "outcome": outcome})
+    await line.close()
+
+
+def _caller(start: Start, context: RequestContext, config: AppConfig) -> SessionContext:
+    ctx = identify(start.model_dump(), context.request_headers, context.session_id, config.settings)
+    if not config.persona(ctx.persona).may_run("chat"):
+        raise MorpheusError(
+            "forbidden", f"A call is a chat. List chat in agents.{ctx.persona}.workflows."
+        )
+    current_session.set(ctx)
+    return ctx
 
 
 def make_model(config: AppConfig) -> BidiModel:
@@ -84,7 +85,6 @@ class Call:
     async def run(self) -> None:
         seconds = self._config.settings.deadline_seconds
         async with AsyncExitStack() as opened:
-            opened.push_async_callback(self._report_last_warnings)
             opened.push_async_callback(self._tools.aclose)
             async with asyncio.timeout(seconds):
                 with deadline(seconds):
@@ -97,16 +97,21 @@ class Call:
             )
             opened.push_async_callback(transcript.aclose)
             await self._line.tell("ready", sample_rate=SAMPLE_RATE)
-            async with asyncio.TaskGroup() as group:
-                others = [
-                    group.create_task(self._follow_model(agent)),
-                    group.create_task(self._present(transcript)),
-                    group.create_task(self._pass_on_late_results(agent)),
-                ]
-                while audio := await self._line.read_audio():
-                    await agent.send(AudioDelta("pcm", {"bytes": audio}))
-                for task in others:
-                    task.cancel()
+            await self._talk(agent, transcript)
+
+    async def _talk(self, agent: BidiAgent, transcript: Transcript) -> None:
+        async with asyncio.TaskGroup() as group:
+            following = group.create_task(self._follow_model(agent))
+            passing_on = group.create_task(self._pass_on_late_results(agent))
+            presenting = group.create_task(self._present(transcript))
+            while audio := await self._line.read_audio():
+                await agent.send(AudioDelta("pcm", {"bytes": audio}))
+            following.cancel()
+            passing_on.cancel()
+            await self._outbox.join()  # what was said is saved, even if the caller has gone
+            await transcript.aclose()
+            await self._outbox.join()  # a warning that it was not
+            presenting.cancel()
 
     def _make_agent(self) -> BidiAgent:
         if self._memory:
@@ -158,6 +163,7 @@ class Call:
                     await self._line.tell("turn_end", pending=event["pending"])
                 case MorpheusError():
                     await self._line.tell("warning", code=event.code, message=event.message)
+            self._outbox.task_done()
 
     async def _pass_on_late_results(self, agent: BidiAgent) -> None:
         while True:
@@ -168,24 +174,15 @@ class Call:
             await agent.send(result)
             self._tools.pending -= 1
 
-    async def _report_last_warnings(self) -> None:
-        """The last turn is saved after the caller has asked to stop."""
-        with suppress(WebSocketDisconnect, RuntimeError):
-            while not self._outbox.empty():
-                if isinstance(left := self._outbox.get_nowait(), MorpheusError):
-                    await self._line.tell("warning", code=left.code, message=left.message)
-
 
 async def _hang_up(agent: BidiAgent) -> None:
     with suppress(Exception):  # a broken connection cannot say goodbye, and is dropped anyway
         await asyncio.wait_for(agent.stop(), 5)
 
 
-def _named(error: BaseException) -> MorpheusError | None:
+def _named(error: BaseException) -> MorpheusError:
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
-    if isinstance(error, WebSocketDisconnect):
-        return None
     if isinstance(error, MorpheusError):
         return error
     if isinstance(error, TimeoutError):

@@ -2,10 +2,12 @@
 
 import asyncio
 import json
+from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 from starlette.websockets import WebSocket, WebSocketDisconnect
+from starlette.types import Message
 
 from agentcore.identity import Caller
 from agentcore.validation import parse
@@ -35,15 +37,20 @@ class Line:
     def __init__(self, websocket: WebSocket) -> None:
         self._websocket = websocket
 
-    async def read_start(self) -> Start:
+    async def read_start(self) -> Start | None:
+        """None if the caller has gone."""
         frame = await self._read()
+        if frame is None:
+            return None
         if isinstance(frame, bytes):
             raise MorpheusError("invalid_input", 'Send {"type": "start"} before any audio.')
         return parse(Start, frame.encode())
 
     async def read_audio(self) -> bytes | None:
-        """The next audio, or None when the caller asks to stop."""
+        """The next audio, or None when the caller has gone or asks to stop."""
         frame = await self._read()
+        if frame is None:
+            return None
         if isinstance(frame, str):
             parse(Stop, frame.encode())
             return None
@@ -53,18 +60,26 @@ class Line:
 
     async def play(self, audio: bytes) -> None:
         for start in range(0, len(audio), _AUDIO_BYTES):
-            await self._websocket.send_bytes(audio[start : start + _AUDIO_BYTES])
-            await asyncio.sleep(_FRAME_SECONDS)
+            await self._send(
+                {"type": "websocket.send", "bytes": audio[start : start + _AUDIO_BYTES]}
+            )
 
     async def show(self, role: str, text: str) -> None:
         for start in range(0, len(text), _TEXT_CHARACTERS):
             await self.tell("transcript", role=role, text=text[start : start + _TEXT_CHARACTERS])
 
     async def tell(self, kind: str, **fields: Any) -> None:
-        await self._websocket.send_text(json.dumps({"type": kind, **fields}))
-        await asyncio.sleep(_FRAME_SECONDS)
+        await self._send({"type": "websocket.send", "text": json.dumps({"type": kind, **fields})})
 
-    async def _read(self) -> bytes | str:
+    async def close(self) -> None:
+        await self._send({"type": "websocket.close"})
+
+    async def _send(self, message: Message) -> None:
+        with suppress(WebSocketDisconnect, RuntimeError):  # the caller has gone, as `_read` finds
+            await self._websocket.send(message)
+            await asyncio.sleep(_FRAME_SECONDS)
+
+    async def _read(self) -> bytes | str | None:
         try:
             async with asyncio.timeout(QUIET_SECONDS):
                 message = await self._websocket.receive()
@@ -74,7 +89,7 @@ class Line:
                 f"Nothing arrived for {QUIET_SECONDS:g} s. Keep sending audio, silence too.",
             ) from error
         if message["type"] == "websocket.disconnect":
-            raise WebSocketDisconnect
+            return None
         frame: bytes | str = message.get("text") or message.get("bytes") or b""
         if len(frame) > MAX_FRAME_BYTES:
             raise MorpheusError("too_large", f"Send at most {MAX_FRAME_BYTES:,} bytes in a frame.")

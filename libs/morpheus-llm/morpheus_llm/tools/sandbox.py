@@ -8,9 +8,11 @@ import threading
 from collections.abc import AsyncGenerator, Hashable
 from typing import Any
 
+from botocore.eventstream import ParserError
 from botocore.exceptions import ClientError
 from strands import vended_tools
 from strands.sandbox import ExecutionResult, PosixShellSandbox
+from urllib3.exceptions import HTTPError
 
 from morpheus_llm import aws
 from morpheus_llm.deadline import remaining
@@ -103,13 +105,15 @@ class _Session:
                     arguments=arguments,
                 )
                 results = [event["result"] for event in reply["stream"]]
+            except (ParserError, HTTPError):
+                results = []
             except ClientError as error:
                 if not _has_ended(error):
                     raise
                 self.stop()
                 raise MorpheusError("unavailable", f"The sandbox ended. {_STATE_LOST}") from error
         if not results:
-            raise MorpheusError("unavailable", f"{_SERVICE} gave no result. Try again.")
+            raise MorpheusError("unavailable", f"{_SERVICE} gave no result. The code may have run.")
         return _execution_result(results[-1])
 
     def retire(self) -> None:
