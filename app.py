@@ -2,6 +2,6 @@
 
 from pathlib import Path
 
-from morpheus_cdk.app import main
+from morpheus_cdk.main import main
 
 main(Path(__file__).resolve().parent)

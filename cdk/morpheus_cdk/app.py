@@ -1,7 +1,5 @@
-"""The CDK app: one stage's stacks, chosen by `-c stage=NAME`."""
+"""One stage's stacks."""
 
-import os
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -17,13 +15,11 @@ from aws_cdk import (
 
 from morpheus_cdk.bundling import Bundler
 from morpheus_cdk.constructs.dashboard import Dashboard
-from morpheus_cdk.context import stage_from_context
 from morpheus_cdk.settings import AGENTCORE_REGIONS, Stage
 from morpheus_cdk.stacks.enrichment import EnrichmentStack
 from morpheus_cdk.stacks.pipeline import PipelineStack
 from morpheus_cdk.stacks.runtime import RuntimeStack
 from morpheus_cdk.stacks.state import StateStack
-from morpheus_llm.errors import MorpheusError
 
 # Here rather than in cdk.json, so that tests and every deployment folder get the same templates.
 FEATURE_FLAGS = {
@@ -66,13 +62,3 @@ def _props(stage: Stage) -> dict[str, Any]:
         "permissions_boundary": name(boundary) if boundary else None,
         "synthesizer": DefaultStackSynthesizer(qualifier=stage.bootstrap_qualifier),
     }
-
-
-def main(project: Path) -> None:
-    try:
-        app = App()
-        stage = stage_from_context(app.node.get_all_context(), os.environ, project)
-        add_stage(app, stage, project)
-        app.synth()
-    except MorpheusError as error:
-        sys.exit(error.message)

@@ -19,8 +19,11 @@ from morpheus_cdk.settings import Stage
 ENDPOINT = "live"
 LOG_PREFIX = "/aws/bedrock-agentcore/runtimes/"
 XRAY_ACTIONS = ("GetSamplingRules", "GetSamplingTargets", "PutTelemetryRecords", "PutTraceSegments")
-# Traces show calls, timings and tokens, and not what anyone said.
-PRIVATE_TRACES = {
+TRACE_SETTINGS = {
+    # Spans go to Transaction Search's group. For the runtime's own group, the default, the role
+    # would need to write resource policies.
+    "UNIFIED_TRACES_DESTINATION_ENABLED": "false",
+    # Traces show calls, timings and tokens, and not what anyone said.
     "OTEL_SEMCONV_STABILITY_OPT_IN": "gen_ai_unredacted_attributes=",
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "false",
     "AWS_REDACT_SPAN_ATTRIBUTES": "gen_ai.tool.call.arguments,gen_ai.tool.call.result",
@@ -45,7 +48,7 @@ class AgentRuntime(Construct):
         self._grant_logging(name)
         if stage.runtime.tracing:
             self._grant_tracing()
-            environment = {**environment, **PRIVATE_TRACES}
+            environment = {**environment, **TRACE_SETTINGS}
         runtime = Cfn(
             self,
             "Resource",

@@ -7,7 +7,7 @@ import pytest
 from pydantic import ValidationError
 
 from morpheus_cdk import reference
-from morpheus_cdk.context import stage_from_context
+from morpheus_cdk.main import stage_from_context
 from morpheus_cdk.schema import documented
 from morpheus_cdk.stages import find_project, load_stage
 from morpheus_cdk.toolkit import CDK_CLI, cdk_command

@@ -1,6 +1,9 @@
-"""The stage that the CDK CLI asks for, from the context that it passes to the app."""
+"""Synthesizes the stage that the CDK CLI asks for with `-c stage=NAME`."""
 
+import gc
 import json
+import os
+import sys
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -9,6 +12,29 @@ from typing import Any
 from morpheus_cdk.settings import Stage
 from morpheus_cdk.stages import load_stage, stage_names
 from morpheus_llm.errors import MorpheusError
+
+
+def main(project: Path) -> None:
+    gc.disable()  # a short process whose imports make millions of objects, and no garbage
+    try:
+        # Before CDK is imported, which takes seconds, so that a bad setting is refused at once.
+        stage = stage_from_context(_cli_context(), os.environ, project)
+        from aws_cdk import App
+
+        from morpheus_cdk.app import add_stage
+
+        app = App()
+        add_stage(app, stage, project)
+        app.synth()
+    except MorpheusError as error:
+        sys.exit(error.message)
+
+
+def _cli_context() -> dict[str, Any]:
+    context: dict[str, Any] = json.loads(os.environ.get("CDK_CONTEXT_JSON", "{}"))
+    if overflow := os.environ.get("CONTEXT_OVERFLOW_LOCATION_ENV"):  # too much for a variable
+        context |= json.loads(Path(overflow).read_bytes())
+    return context
 
 
 def stage_from_context(
