@@ -113,9 +113,10 @@ def _report(
     outcome = error.code if error else workflow and workflow.stop_reason
     fields = {"workflow": name, "outcome": outcome, "problems": codes, "ms": round(seconds * 1000)}
     logger.info("Answered", extra=fields)
+    failed = error is not None and error.code not in _CALLERS_FAULT
     values = {
         Metric.REQUESTS: 1,
-        Metric.ERRORS: outcome == "deadline" or bool(error and error.code not in _CALLERS_FAULT),
+        Metric.ERRORS: failed or outcome == "deadline" or "memory_failed" in codes,
         Metric.THROTTLES: codes.count("throttled") + codes.count("quota_exhausted"),
         Metric.LATENCY_MS: seconds * 1000,
         Metric.TOKENS: workflow.usage["totalTokens"] if workflow else 0,

@@ -16,6 +16,8 @@ _BAD_CREDENTIALS = (
 def explain(error: Exception) -> MorpheusError:
     """Raises again what it cannot explain, since that is a bug and needs its traceback."""
     match error:
+        case MorpheusError():
+            return error
         case (
             exceptions.NoCredentialsError()
             | exceptions.PartialCredentialsError()

@@ -8,7 +8,6 @@ import typer
 
 from morpheus_cli import commands
 from morpheus_cli.output import err, plain, print_json
-from morpheus_llm.errors import MorpheusError
 
 app = typer.Typer(
     help="Sales agents on Amazon Bedrock AgentCore. Start with `morpheus demo`.",
@@ -27,7 +26,7 @@ def main(args: list[str] | None = None) -> None:
     except Exception as raised:
         from morpheus_cli.failures import explain
 
-        error = raised if isinstance(raised, MorpheusError) else explain(raised)
+        error = explain(raised)
         if "--json" in args:
             print_json({"ok": False, "error": {"code": error.code, "message": error.message}})
         err.print(f"Error: {plain(error)}", style="red")

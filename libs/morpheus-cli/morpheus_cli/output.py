@@ -1,16 +1,23 @@
-"""What every command shares: --stage, --json, and where text goes."""
+"""What commands share: their common options, and where text goes."""
 
 import json
 import re
+import sys
 from typing import Annotated, Any
 
 import typer
 from rich.console import Console
 
+from morpheus_llm.errors import MorpheusError
+
 StageOption = Annotated[
     str, typer.Option("--stage", envvar="MORPHEUS_STAGE", help="The stage to act on.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print data as JSON on stdout.")]
+YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
+SettingsOption = Annotated[
+    list[str] | None, typer.Option("--context", "-c", help="A setting, as dotted.key=value.")
+]
 
 # Markup is off so that brackets in CRM or web text stay text. Style with `style=` or `rich.text`.
 out = Console(markup=False, highlight=False, emoji=False)
@@ -23,4 +30,25 @@ def plain(text: object) -> str:
 
 
 def print_json(data: Any) -> None:
-    print(json.dumps(data, default=str))
+    print(json.dumps(data, default=str), flush=True)
+
+
+def report(sentence: str, as_json: bool, **data: Any) -> None:
+    """The outcome of a command that succeeded."""
+    if as_json:
+        print_json({"ok": True, **data})
+    else:
+        out.print(plain(sentence), soft_wrap=True)
+
+
+def confirm(question: str, yes: bool) -> None:
+    if not (yes or sys.stdin.isatty()):
+        raise MorpheusError("invalid_input", f"{question} There is no terminal to ask: add --yes.")
+    if not yes:
+        typer.confirm(question, abort=True, err=True)
+
+
+def parse_settings(settings: list[str] | None) -> dict[str, str]:
+    if any("=" not in setting for setting in settings or []):
+        raise MorpheusError("invalid_input", "Write a setting as -c dotted.key=value.")
+    return dict(setting.split("=", 1) for setting in settings or [])

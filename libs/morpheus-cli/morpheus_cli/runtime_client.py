@@ -83,13 +83,17 @@ def _client(settings: RuntimeSettings) -> Any:
     return client
 
 
-def _add_token(request: Any, **_: Any) -> None:
-    token = os.environ.get(TOKEN_VARIABLE, "").strip()
-    if not re.fullmatch(r"[\w.~+/=-]+", token):
+def token() -> str:
+    given = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if not re.fullmatch(r"[A-Za-z0-9_.~+/=-]+", given):
         raise MorpheusError(
             "not_configured", f"This stage takes JWTs. Put an access token in {TOKEN_VARIABLE}."
         )
-    request.headers["Authorization"] = f"Bearer {token}"
+    return given
+
+
+def _add_token(request: Any, **_: Any) -> None:
+    request.headers["Authorization"] = f"Bearer {token()}"
 
 
 def _send(client: Any, waits: tuple[float, ...] = (0.5, 1, 2, 4), **request: Any) -> Any:

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -22,13 +22,13 @@ STACKS = ("State", "Runtime", "Enrichment")
 class Target:
     """Making one points this process's AWS clients at the stage."""
 
-    def __init__(self, stage: str) -> None:
+    def __init__(self, stage: str, overrides: Mapping[str, str] = {}) -> None:
         self.name = stage
         self.is_local = stage == "local"
-        self.overrides: dict[str, str] = {}
+        self.overrides = dict(overrides)
         if self.is_local:
             deployment = load_deployment()
-            self.overrides = deployment.overrides
+            self.overrides = deployment.overrides | self.overrides
             # Nothing of the user's own AWS set-up may lead a local command to a real account.
             for variable in [name for name in os.environ if name.startswith("AWS_")]:
                 del os.environ[variable]
@@ -42,26 +42,46 @@ class Target:
     def client(self, service: str) -> Any:
         return aws.client(service, read_timeout=30)
 
-    def stack_name(self, stack: str) -> str:
-        return f"Morpheus-{self.name}-{stack}"
+    @cached_property
+    def account(self) -> str:
+        return str(self.client("sts").get_caller_identity()["Account"])
 
-    def stack(self, stack: str) -> dict[str, Any] | None:
+    def check_account(self) -> None:
+        pinned = self.settings.account
+        if pinned and self.account != pinned:
+            raise MorpheusError(
+                "forbidden",
+                f"Stage {self.name} is pinned to account {pinned}, but these credentials are for"
+                f" {self.account}. Sign in to the right account.",
+            )
+
+    @cached_property
+    def stacks(self) -> dict[str, Any]:
+        """Each stack's description, or None where it does not exist."""
+        self.check_account()
+        reads = {stack: loop.in_thread(self._describe, stack) for stack in STACKS}
+        return {stack: read.result() for stack, read in reads.items()}
+
+    def _describe(self, stack: str) -> Any:
+        name = self.settings.stack_name(stack)
         try:
-            found = self.client("cloudformation").describe_stacks(StackName=self.stack_name(stack))
+            return self.client("cloudformation").describe_stacks(StackName=name)["Stacks"][0]
         except ClientError as error:
             if "does not exist" in str(error):
                 return None
             raise
-        return dict(found["Stacks"][0])
 
     @cached_property
     def outputs(self) -> dict[str, str]:
-        reads = [loop.in_thread(self.stack, stack) for stack in STACKS]
         return {
             output["OutputKey"]: output["OutputValue"]
-            for read in reads
-            for output in (read.result() or {}).get("Outputs", [])
+            for stack in self.stacks.values()
+            for output in (stack or {}).get("Outputs", [])
         }
+
+    def outputs_ending(self, suffix: str) -> dict[str, str]:
+        self.output("TableName")  # fails if the stage is not deployed
+        return {k.removesuffix(suffix): v for k, v in self.outputs.items() if k.endswith(suffix)}
 
     def output(self, key: str) -> str:
         if key not in self.outputs:

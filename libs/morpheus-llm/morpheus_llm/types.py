@@ -46,4 +46,5 @@ class RunOptions:
     tenant_id: str | None = None
     persona: str | None = None  # turns are replayed only to the persona that had them
     structured_output_model: type | None = None
+    guardrail: Guardrail | None = None
     memory: "SessionMemory | None" = None  # one that is already open, in place of the ids above

@@ -40,7 +40,7 @@ class BaseWorkflow[In: BaseModel, Out: BaseModel](ABC):
     ) -> None:
         self.ctx = ctx
         self.config = config
-        self.options = ctx.run_options(self.persona)
+        self.options = replace(ctx.run_options(self.persona), guardrail=config.guardrail)
         self.stop_reason = "end_turn"
         self.usage: Counter[str] = Counter()
         self.cost_usd = 0.0

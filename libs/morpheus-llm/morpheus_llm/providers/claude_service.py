@@ -12,7 +12,7 @@ from morpheus_llm.deadline import remaining
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.models import facts_of, profile_for
 from morpheus_llm.providers.base_service import BaseAgentService
-from morpheus_llm.types import AgentConfig, RunOptions
+from morpheus_llm.types import AgentConfig, Guardrail, RunOptions
 
 SILENCE_SECONDS = 120
 THINKING_TOKENS = 8192  # on top of max_tokens, for models that think whether asked or not
@@ -22,7 +22,7 @@ class ClaudeAgentService(BaseAgentService):
     def _make_agent(self, options: RunOptions | None = None) -> Agent:
         config = self._config
         return Agent(
-            model=_make_model(config),
+            model=_make_model(config, (options and options.guardrail) or config.guardrail),
             system_prompt=(options and options.system_prompt) or config.system_prompt,
             tools=self._resolve_tools(),
             session_manager=self._make_session_manager(options) if options else None,
@@ -30,7 +30,7 @@ class ClaudeAgentService(BaseAgentService):
         )
 
 
-def _make_model(config: AgentConfig) -> BedrockModel:
+def _make_model(config: AgentConfig, guardrail: Guardrail | None) -> BedrockModel:
     client = _within_deadline(aws.client("bedrock-runtime"))
     region = client.meta.region_name
     try:
@@ -46,10 +46,10 @@ def _make_model(config: AgentConfig) -> BedrockModel:
     )
     if facts.caches:
         model.update_config(cache_config=CacheConfig(strategy="anthropic"))
-    if config.guardrail:
+    if guardrail:
         model.update_config(
-            guardrail_id=config.guardrail.id,
-            guardrail_version=config.guardrail.version,
+            guardrail_id=guardrail.id,
+            guardrail_version=guardrail.version,
             guardrail_latest_message=True,  # history was screened when it was new
         )
     return model

@@ -161,7 +161,7 @@ class Conversation:
                 recalled = await _bounded(self._memory.recall, query, share=1 / 4)
                 notes += [f"Remembered about this user: {record}" for record in recalled]
             except MorpheusError as error:
-                warnings.append(MorpheusError(error.code, f"Nothing was recalled. {error}"))
+                warnings.append(MorpheusError("memory_failed", f"Nothing was recalled. {error}"))
         return [{"text": "<context>\n" + "\n".join(notes) + "\n</context>"}] if notes else []
 
     def _added(self, event: MessageAddedEvent) -> None:
@@ -182,7 +182,7 @@ class Conversation:
                 await _bounded(lambda: memory.save(messages, learn=learn), share=0.9)
             except MorpheusError as error:
                 logger.warning("A turn was not saved: %s", error)
-                warnings.append(MorpheusError(error.code, f"This turn was not saved. {error}"))
+                warnings.append(MorpheusError("memory_failed", f"This turn was not saved. {error}"))
 
     def _result(self, turn: Turn, warnings: list[MorpheusError]) -> AgentResult:
         lost = list({e.message: e for e in self.toolbox.missing + self.toolbox.failed}.values())

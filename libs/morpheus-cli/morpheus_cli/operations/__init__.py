@@ -1,0 +1,1 @@
+"""Deploying a stage and looking after it."""

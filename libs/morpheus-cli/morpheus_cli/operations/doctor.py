@@ -1,0 +1,201 @@
+"""Checks of a stage's set-up. Each returns what it found, or raises with the remedy."""
+
+import subprocess
+from collections.abc import Callable, Iterator
+from shutil import which
+from typing import Literal, NamedTuple
+
+from botocore.exceptions import BotoCoreError, ClientError, EndpointConnectionError
+
+from morpheus_cdk.toolkit import CDK_CLI
+from morpheus_cli import hubspot_setup
+from morpheus_cli.failures import explain
+from morpheus_cli.target import Target
+from morpheus_llm import loop
+from morpheus_llm.errors import MorpheusError
+from morpheus_llm.hubspot_oauth import GrantStore
+from morpheus_llm.models import foundation_model, profile_for
+from morpheus_llm.secrets import command_to_set
+
+type Check = Callable[[Target], str]
+
+NODE_MAJOR = 20
+BOOTSTRAP_VERSION = 6  # the oldest that CDK's default synthesizer deploys to
+
+
+class Finding(NamedTuple):
+    check: str
+    status: Literal["ok", "warning", "failed"]
+    detail: str
+
+
+class Advice(Exception):
+    """Worth mending, but the stage works without."""
+
+
+def _problem(message: str) -> MorpheusError:
+    return MorpheusError("not_configured", message)
+
+
+def node(_: Target) -> str:
+    path = which("node")
+    version = subprocess.check_output([path, "--version"], text=True).strip() if path else "v0"
+    if int(version[1:].partition(".")[0]) < NODE_MAJOR:
+        raise _problem(f"CDK needs Node.js {NODE_MAJOR} or later. Get it from https://nodejs.org.")
+    return version
+
+
+def credentials(target: Target) -> str:
+    target.check_account()
+    return f"account {target.account}, {target.settings.region}"
+
+
+def bootstrap(target: Target) -> str:
+    qualifier, ssm = target.settings.bootstrap_qualifier, target.client("ssm")
+    try:
+        found = ssm.get_parameter(Name=f"/cdk-bootstrap/{qualifier}/version")["Parameter"]["Value"]
+    except ssm.exceptions.ParameterNotFound:
+        found = 0
+    if int(found) < BOOTSTRAP_VERSION:
+        place = f"aws://{target.account}/{target.settings.region}"
+        raise _problem(
+            f"CDK is not bootstrapped here. Run `npx {CDK_CLI} bootstrap {place}"
+            f" --qualifier {qualifier} -c stage={target.name}`."
+        )
+    return f"version {found}"
+
+
+def region(target: Target) -> str:
+    try:
+        target.client("bedrock-agentcore-control").list_agent_runtimes(maxResults=1)
+    except EndpointConnectionError as error:
+        raise _problem(
+            f"AgentCore does not answer in {target.settings.region}. Set another `region`."
+        ) from error
+    return "AgentCore answers"
+
+
+def _models(target: Target) -> list[str]:
+    stage = target.settings
+    names = {stage.enrichment.model, *(agent.model for agent in stage.agents.values())}
+    return sorted({profile_for(name, stage.region) for name in names})
+
+
+def model_access(target: Target) -> str:
+    """Only a real call shows that the use-case form and the subscription are both in place."""
+    for model in _models(target):
+        try:
+            target.client("bedrock-runtime").converse(
+                modelId=model,
+                messages=[{"role": "user", "content": [{"text": "Hi"}]}],
+                inferenceConfig={"maxTokens": 16},
+            )
+        except ClientError as error:
+            raise _problem(
+                f"{model}: {explain(error)} In the Bedrock console, submit its use-case form"
+                " and call it once as an administrator, or set another model."
+            ) from error
+    return ", ".join(_models(target))
+
+
+def model_lifecycle(target: Target) -> str:
+    if target.is_local:
+        return "not asked on the local stage"
+    for model in _models(target):
+        found = target.client("bedrock").get_foundation_model(
+            modelIdentifier=foundation_model(model)
+        )
+        lifecycle = found["modelDetails"]["modelLifecycle"]
+        if lifecycle["status"] != "ACTIVE":
+            end = f" on {lifecycle['endOfLifeTime']:%F}" if "endOfLifeTime" in lifecycle else ""
+            raise Advice(f"{model} is being retired{end}. Set a newer model.")
+    return "all active"
+
+
+def tracing(target: Target) -> str:
+    if not target.settings.runtime.tracing:
+        return "off"
+    if target.client("xray").get_trace_segment_destination()["Destination"] != "CloudWatchLogs":
+        raise Advice(
+            "Traces are dropped until Transaction Search is on. Set"
+            " monitoring.transaction_search = true in one stage of this account and region."
+        )
+    return "Transaction Search is on"
+
+
+def hubspot_key(target: Target) -> str:
+    missing = hubspot_setup.missing(target)
+    if missing.scopes:
+        raise _problem(f"Give the service key these scopes: {', '.join(missing.scopes)}.")
+    if missing.properties and target.settings.enrichment.write_to_hubspot:
+        raise _problem(
+            f"HubSpot lacks {len(missing.properties)} of our properties."
+            f" Run `morpheus hubspot setup --stage {target.name}`."
+        )
+    return "scopes and properties are in place"
+
+
+def hubspot_connector(target: Target) -> str:
+    from morpheus_llm.tools import create_hubspot_mcp
+
+    store = GrantStore(target.secret_id("hubspot-oauth"), target.output("TableName"), target.name)
+    grant = store.load()
+    client = create_hubspot_mcp(
+        client_id=grant.client_id,
+        client_secret=grant.client_secret,
+        refresh_token=grant.refresh_token,
+        url=target.endpoints.hubspot_mcp,
+        token_url=target.endpoints.hubspot_token,
+    )
+    return f"{len(loop.wait(client.load_tools()))} read-only tools"
+
+
+def hubspot_webhook(target: Target) -> str:
+    if not target.has_secret("hubspot-webhook"):
+        command = command_to_set("hubspot-webhook", target.name)
+        raise Advice(f"The webhook is closed until its secret is set. Run `{command}`.")
+    return "its secret is set"
+
+
+def tavily(target: Target) -> str:
+    from morpheus_llm.tools import create_tavily_mcp
+
+    client = create_tavily_mcp(api_key=target.secret("tavily"), url=target.endpoints.tavily_mcp)
+    try:
+        loop.wait(client.call("tavily_search", {"query": "Amazon Bedrock AgentCore"}))
+    except MorpheusError as error:
+        if error.code != "not_configured":
+            raise
+        command = command_to_set("tavily", target.name)
+        raise _problem(f"Tavily refused the key. Run `{command}`.") from error
+    return "a search worked"
+
+
+def deployed(target: Target) -> str:
+    return f"version {target.output('RuntimeVersion')}"
+
+
+PREFLIGHT: dict[str, Check] = {"Node": node, "Credentials": credentials, "Bootstrap": bootstrap}
+CHECKS: dict[str, Check] = PREFLIGHT | {
+    "Region": region,
+    "Model access": model_access,
+    "Model lifecycle": model_lifecycle,
+    "Tracing": tracing,
+    "Deployed": deployed,
+    "HubSpot key": hubspot_key,
+    "HubSpot connector": hubspot_connector,
+    "HubSpot webhook": hubspot_webhook,
+    "Tavily key": tavily,
+}
+
+
+def examine(target: Target) -> Iterator[Finding]:
+    for name, check in CHECKS.items():
+        try:
+            yield Finding(name, "ok", check(target))
+        except Advice as advice:
+            yield Finding(name, "warning", str(advice))
+        except (MorpheusError, BotoCoreError, ClientError) as error:
+            yield Finding(name, "failed", str(explain(error)))
+            if check in (credentials, deployed):  # every later check would say the same
+                return

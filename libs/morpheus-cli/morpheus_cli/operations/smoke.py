@@ -1,0 +1,31 @@
+"""Does `live` answer? A turn starts the bundle, reads Memory, asks a model and writes Memory."""
+
+from botocore.exceptions import BotoCoreError, ClientError
+
+from morpheus_cli.failures import explain
+from morpheus_cli.output import err, plain
+from morpheus_cli.target import Target
+from morpheus_llm.errors import MorpheusError
+
+ACTOR = "morpheus-smoke-test"
+
+
+def smoke_test(target: Target) -> None:
+    """Raises MorpheusError. A lost tool is only reported: an earlier version would lose it too."""
+    callers: list[dict[str, str]] = [{}]  # a token names its own actor and persona
+    if target.settings.identity.mode == "iam":
+        personas = dict.fromkeys((target.settings.default_persona, "dialler"))
+        callers = [{"actor_id": ACTOR, "persona": persona} for persona in personas]
+    for caller in callers:
+        try:
+            reply = target.invoke({"prompt": "Say hello in one word.", **caller})
+        except (BotoCoreError, ClientError) as error:
+            raise explain(error) from error
+        if not reply["ok"]:
+            raise MorpheusError(reply["error"]["code"], reply["error"]["message"])
+        if reply["stop_reason"] != "end_turn" or not reply["output"]["text"]:
+            raise MorpheusError("no_answer", f"The model stopped early: {reply['stop_reason']}.")
+        for warning in reply.get("warnings", []):
+            if warning["code"] == "memory_failed":
+                raise MorpheusError("memory_failed", warning["message"])
+            err.print(f"Warning: {plain(warning['message'])}", style="yellow")
