@@ -64,7 +64,10 @@ def _stage() -> Iterator[StandIns]:
     moto.start()
     url = "http://{}:{}".format(*moto.get_host_and_port())
     config = load_config()
-    with StandIns() as standins, mock.patch.dict(os.environ, standins.aws_env, AWS_ENDPOINT_URL=url):
+    with (
+        StandIns() as standins,
+        mock.patch.dict(os.environ, standins.aws_env, AWS_ENDPOINT_URL=url),
+    ):
         aws.reset()
         os.environ.update(create_state(url).env)
         config.settings = RuntimeSettings.model_validate({"endpoints": standins.endpoints})

@@ -4,7 +4,7 @@ from datetime import datetime
 from typing import Literal, Self
 
 from phonenumbers import PhoneNumber
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
 from agentcore.crm import phones
 from agentcore.crm.text import field
@@ -34,7 +34,14 @@ class ContactKeys(BaseModel):
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     phone: str | None = Field(default=None, max_length=100)
-    contact_id: str | None = Field(default=None, pattern=r"^[0-9]{1,19}$")
+    contact_id: str | None = Field(default=None, max_length=19)
+
+    @field_validator("contact_id")
+    @classmethod
+    def _is_digits(cls, value: str | None) -> str | None:
+        if value and not (value.isascii() and value.isdecimal()):
+            raise ValueError("give the number that HubSpot shows as the contact's Record ID")
+        return value
 
 
 class Who(ContactKeys):

@@ -14,7 +14,6 @@ from agentcore.session import SessionContext
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.slot import Slot
 
-DRAFT_ID = r"^[0-9a-f]{16}-[0-9a-f]{6}$"
 KEEP_DAYS = 7
 REPEAT_SECONDS = 3600  # the same notes for the same contact within this time are a retry
 

@@ -11,7 +11,7 @@ from pydantic import AwareDatetime, BaseModel, Field, StringConstraints, model_v
 from agentcore.crm import contacts
 from agentcore.crm.call_log import log_call
 from agentcore.crm.contacts import Contact, ContactKeys
-from agentcore.crm.drafts import DRAFT_ID, CallSummary, Draft, Drafts, Progress, digest
+from agentcore.crm.drafts import CallSummary, Draft, Drafts, Progress, digest
 from agentcore.workflows.base import BaseWorkflow
 from agentcore.workflows.dialler import writer
 from morpheus_llm.hubspot import HubSpot
@@ -25,7 +25,7 @@ class WrapUpRequest(ContactKeys):
     notes: Notes | None = None
     called_at: AwareDatetime | None = None  # by default, now
     utc_offset_minutes: int = Field(default=0, ge=-720, le=840)  # the rep's, for "tomorrow"
-    confirm: str | None = Field(default=None, pattern=DRAFT_ID)
+    confirm: str | None = Field(default=None, max_length=100)
 
     @model_validator(mode="after")
     def _previews_or_confirms(self) -> Self:
@@ -73,7 +73,7 @@ class WrapUpWorkflow(BaseWorkflow[WrapUpRequest, WrapUp]):
         )
 
     async def _preview(self, drafts: Drafts, contact: Contact, input: WrapUpRequest) -> Progress:
-        key = digest(contact.id, input.notes, input.called_at and input.called_at.isoformat())
+        key = digest(contact.id, input.notes, str(input.called_at))
         if earlier := await asyncio.to_thread(drafts.earlier, key):
             return earlier
         zone = timezone(timedelta(minutes=input.utc_offset_minutes))

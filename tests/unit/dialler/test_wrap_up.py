@@ -180,6 +180,7 @@ def test_bad_input_reaches_nothing(send, rest):
         {"notes": "Changed since", "confirm": "0123456789abcdef-012345"},
     ]:
         assert send(**bad)["error"]["code"] == "invalid_input"
+    assert "no such draft" in send(confirm="a-typo")["error"]["message"]
     assert not rest.calls
 
 

@@ -107,7 +107,9 @@ def _read_notes() -> str:
     if sys.stdin.isatty():
         err.print("Type your notes, then an empty line.")
         return "\n".join(iter(lambda: sys.stdin.readline().rstrip("\n"), ""))
-    return sys.stdin.read().lstrip("\ufeff")
+    if notes := sys.stdin.read().lstrip("\ufeff").strip():
+        return notes
+    raise MorpheusError("invalid_input", "There are no notes. Use --notes, or pipe them in.")
 
 
 def _agrees(as_json: bool) -> bool:
