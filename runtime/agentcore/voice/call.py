@@ -22,9 +22,10 @@ from agentcore.tools import tools_for
 from agentcore.voice.line import SAMPLE_RATE, Line, Start
 from agentcore.voice.tools import VoiceTools
 from agentcore.voice.transcript import Transcript
-from morpheus_llm import aws
+from morpheus_llm import aws, metrics
 from morpheus_llm.deadline import deadline
 from morpheus_llm.errors import MorpheusError
+from morpheus_llm.metrics import Metric
 
 PAUSE_SECONDS = 30  # the longest that a late result waits for a pause in the talk
 _SPOKEN = "You are speaking aloud. Answer in a few short sentences, with no lists or URLs."
@@ -47,6 +48,8 @@ async def converse(websocket: WebSocket, context: RequestContext) -> None:
         outcome = error.code
         await line.tell("error", code=error.code, message=error.message)
     logger.info("Call ended", extra={"workflow": "voice", "outcome": outcome})
+    failed = outcome in ("not_configured", "throttled", "unavailable", "deadline")
+    metrics.emit(config.stage, "voice", {Metric.REQUESTS: 1, Metric.ERRORS: int(failed)})
     await line.close()
 
 

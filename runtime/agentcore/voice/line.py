@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict
-from starlette.websockets import WebSocket, WebSocketDisconnect
 from starlette.types import Message
+from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from agentcore.identity import Caller
 from agentcore.validation import parse

@@ -60,11 +60,13 @@ def test_an_idle_sandbox_is_stopped(sandbox, use_tools, monkeypatch):
 
 
 def test_code_that_overruns_is_stopped_and_runs_only_once(sandbox, use_tools):
-    late, after = use_tools(python("import time; time.sleep(60)", timeout=1), python("print(7)"))
+    _, late, after = use_tools(
+        python("import time"), python("time.sleep(60)", timeout=1), python("print(7)")
+    )
     assert "ran out of time" in late
     assert json.loads(after)["output"] == "7\n"
     eventually(lambda: len(sandbox.active) == 1)
-    assert sandbox.counts["InvokeCodeInterpreter"] == 2
+    assert sandbox.counts["InvokeCodeInterpreter"] == 3
 
 
 def test_a_session_that_aws_has_ended_is_reported_and_replaced(sandbox, use_tools):

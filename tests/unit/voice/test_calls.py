@@ -283,13 +283,15 @@ def test_a_dropped_socket_stops_everything_and_keeps_what_was_said(dial, model, 
     assert texts(model.starts[-1]["messages"])[0] == "Last words"
 
 
-def test_a_model_failure_is_named_without_its_text(dial, model):
+def test_a_model_failure_is_named_without_its_text_and_counted(dial, model, capsys):
     model.turns = [[ConnectionError("marker-in-the-exception")]]
     call = dial()
     call.speak()
     error = call.until("error")
     assert error["code"] == "unavailable"
     assert "marker" not in error["message"]
+    assert list(call.socket) == []
+    assert '"Workflow": "voice", "Requests": 1, "Errors": 1' in capsys.readouterr().out
 
 
 def test_memory_failures_are_reported(dial, model, standins):

@@ -39,6 +39,7 @@ def talk(voice_url, model, tmp_path, monkeypatch):
     (tmp_path / "cdk/stages/mute.toml").write_text("")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(Target, "websocket", lambda self, session: (voice_url, {}))
+    monkeypatch.setattr("morpheus_llm.metrics.emit", lambda *_: None)  # it shares our stdout here
     return lambda *args, stage="dev": morpheus("talk", *args, "--stage", stage)
 
 
