@@ -2,7 +2,6 @@
 
 import json
 import os
-import platform
 import shutil
 import subprocess
 import sys
@@ -19,6 +18,7 @@ import agentcore
 import enrichment
 import morpheus_llm
 from morpheus_cdk.bundling import Bundler, LambdaGroup
+from morpheus_cdk.settings import this_machine
 from morpheus_cdk.stages import find_project, load_stage
 
 type Row = tuple[str, float, float, str]
@@ -78,11 +78,7 @@ def _synthesis(scratch: Path) -> list[Row]:
 
 def _cold_import(group: LambdaGroup, handler: str, scratch: Path) -> Row:
     """-B, because a Lambda's code is read-only and Python cannot cache what it compiles."""
-    this_machine = {
-        "architecture": "arm64" if platform.machine() in ("arm64", "aarch64") else "x86_64",
-        "bundle_os": "macos" if sys.platform == "darwin" else "linux",
-    }
-    bundle = Bundler(load_stage("dev", this_machine), find_project()).for_lambda(group)
+    bundle = Bundler(load_stage("dev", this_machine()), find_project()).for_lambda(group)
     with zipfile.ZipFile(bundle.path) as archive:
         archive.extractall(scratch / "ours")
         sources = [name for name in archive.namelist() if not name.endswith(".pyc")]

@@ -43,8 +43,10 @@ def add_stage(app: App, stage: Stage, project: Path) -> list[Stack]:
     stacks = [state, enrichment, runtime]
     if stage.pipeline.repository:
         stacks.append(PipelineStack(app, stage.stack_name("Pipeline"), **_props(stage)))
-    for key, text in {**stage.tags, "stage": stage.name}.items():
+    for key, text in stage.tags.items():
         Tags.of(app).add(key, text)
+    if "stage" not in map(str.lower, stage.tags):
+        Tags.of(app).add("stage", stage.name)
     if stage.region not in AGENTCORE_REGIONS:
         Annotations.of(state).add_warning_v2(
             "morpheus:region", f"Check that {stage.region} has AgentCore Memory and Runtime V2."

@@ -30,11 +30,12 @@ from morpheus_cdk import archive
 from morpheus_cdk.archive import Entry
 from morpheus_cdk.requirements import PLATFORMS, requirements_file, uv_pip
 from morpheus_cdk.settings import Stage
+from morpheus_llm.errors import MorpheusError
 
 type LambdaGroup = Literal["lambda", "scorer"]
 
 FORMAT = 1  # of cached zips: raise it when the same inputs should give other bytes
-KEPT_IN_CACHE = 24
+KEPT_IN_CACHE = 12  # bundles; each code edit makes new ones
 RUNTIME_LIMITS_MB = (250, 750)  # zipped and unpacked
 LAMBDA_LIMITS_MB = (250, 250)
 STRAY_ENDINGS = (".pyc", ".env", ".pem", ".key", ".log", ".bak", ".orig", ".rej", ".swp", "~")
@@ -144,7 +145,12 @@ class Bundler:
     def _cached(self, name: str, build: Callable[[Path], None]) -> Path:
         """Built once however many syntheses run together, and never seen half written."""
         path = self._cache / f"{name}.zip"
-        self._cache.mkdir(parents=True, exist_ok=True)
+        try:
+            self._cache.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise MorpheusError(
+                "not_configured", f"{error}. Set MORPHEUS_BUNDLE_CACHE to a writable folder."
+            ) from error
         with FileLock(self._cache / f"{name}.lock"):
             if not path.exists():
                 partial = path.with_suffix(".partial")

@@ -1,7 +1,9 @@
 """Everything that can be set for a stage, with its default."""
 
 import difflib
+import platform
 import re
+import sys
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -38,6 +40,14 @@ TagKey = Annotated[str, Field(pattern=r"^[a-zA-Z0-9 .:/=+@_-]{1,128}$")]
 TagValue = Annotated[
     str, Field(pattern=r"^[a-zA-Z0-9 .:/=+@_-]{1,256}$", coerce_numbers_to_str=True)
 ]
+
+
+def this_machine() -> dict[str, str]:
+    """The settings for bundles that run here."""
+    return {
+        "architecture": "arm64" if platform.machine() in ("arm64", "aarch64") else "x86_64",
+        "bundle_os": "macos" if sys.platform == "darwin" else "linux",
+    }
 
 
 class Memory(Settings):
@@ -122,7 +132,7 @@ class Stage(RuntimeSettings):
     log_retention_days: Literal[1, 3, 5, 7, 14, 30, 60, 90, 180, 365, 731, 1827, 3653] = 30
     """How long every log group keeps its lines."""
     tags: dict[TagKey, TagValue] = Field(default={}, max_length=40)
-    """Tags for every resource that takes them."""
+    """Tags for every resource that takes them. `stage` is added unless you give it."""
     permissions_boundary: str = Field(
         default="", pattern=rf"^({_ARN}:iam::\d{{12}}:policy/[\w+=,.@/-]+|[\w+=,.@-]{{0,128}})$"
     )
@@ -159,6 +169,8 @@ class Stage(RuntimeSettings):
     def _tags_are_ours(cls, tags: dict[str, str]) -> dict[str, str]:
         if any(key.lower().startswith("aws:") for key in tags):
             raise ValueError("AWS reserves tags that start with aws:")
+        if len({key.lower() for key in tags}) < len(tags):
+            raise ValueError(f"IAM refuses keys that differ only in case: {', '.join(tags)}")
         return tags
 
     @model_validator(mode="after")

@@ -28,11 +28,16 @@ STAGE_NAME = re.compile(r"(?=.{1,20}$)[a-z](-?[a-z0-9])*")
 
 def find_project() -> Path:
     """The nearest deployment folder from here upward, or else the one that the package ships."""
-    here, package = Path.cwd(), Path(__file__).resolve().parent
-    for folder in (here, *here.parents, package / "starter"):
+    for folder in (Path.cwd(), *Path.cwd().parents):
         if (folder / "cdk.json").is_file() and (folder / "cdk/stages").is_dir():
             return folder
-    return package.parents[1]  # an editable install: the checkout
+    return shipped_project()
+
+
+def shipped_project() -> Path:
+    """The wheel's copy of the deployment folder or, in an editable install, the checkout."""
+    package = Path(__file__).resolve().parent
+    return package / "starter" if (package / "starter").is_dir() else package.parents[1]
 
 
 def stage_names(project: Path) -> list[str]:

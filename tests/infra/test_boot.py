@@ -2,10 +2,8 @@
 
 import json
 import os
-import platform
 import socket
 import subprocess
-import sys
 import threading
 import time
 import venv
@@ -16,14 +14,10 @@ import httpx2
 import pytest
 
 from morpheus_cdk.bundling import Bundler
+from morpheus_cdk.settings import this_machine
 from morpheus_cdk.stages import load_stage
 from morpheus_local.standins.replies import ToolCall
 from tests.infra.synthesis import PROJECT
-
-THIS_MACHINE = {
-    "architecture": "arm64" if platform.machine() in ("arm64", "aarch64") else "x86_64",
-    "bundle_os": "macos" if sys.platform == "darwin" else "linux",
-}
 
 
 @pytest.fixture
@@ -67,7 +61,7 @@ def wait_for(condition, process):
     ("group", "modules"), [("lambda", ["intake", "writer"]), ("scorer", ["scorer"])]
 )
 def test_lambda_handlers_import_from_their_bytecode(tmp_path, bare, group, modules):
-    bundle = Bundler(load_stage("dev", THIS_MACHINE, PROJECT), PROJECT).for_lambda(group)
+    bundle = Bundler(load_stage("dev", this_machine(), PROJECT), PROJECT).for_lambda(group)
     zipfile.ZipFile(bundle.path).extractall(tmp_path / "task")
     code = "; ".join(f"from enrichment.{module} import handler" for module in modules)
     done = subprocess.run(
@@ -83,7 +77,7 @@ def test_the_runtime_answers_under_tracing_and_its_traces_hold_nobodys_words(
     tmp_path, aws, standins, bare, collector, prod
 ):
     endpoints = {f"endpoints.{name}": url for name, url in standins.endpoints.items()}
-    bundle = Bundler(load_stage("dev", THIS_MACHINE | endpoints, PROJECT), PROJECT).for_runtime()
+    bundle = Bundler(load_stage("dev", this_machine() | endpoints, PROJECT), PROJECT).for_runtime()
     zipfile.ZipFile(bundle.path).extractall(tmp_path / "task")
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]

@@ -53,7 +53,7 @@ def test_runtime_settings_reach_the_template(synth):
     assert runtime["AgentRuntimeArtifact"]["CodeConfiguration"]["EntryPoint"] == ["main.py"]
     assert not any(action.startswith("xray:") for action in stage.actions("Runtime"))
     assert "nova-lite" in str(granted(stage, "bedrock:InvokeModelWithResponseStream"))
-    assert "nova-lite" not in stage.runtime["Outputs"]["RuntimeModels"]["Value"]
+    assert "nova-lite" in stage.runtime["Outputs"]["RuntimeModels"]["Value"]
 
 
 def test_live_follows_each_deploy_and_its_log_group_comes_first(prod):

@@ -126,6 +126,14 @@ def test_company_settings_reach_every_stack(everything):
     } == {"aws://123456789012/eu-central-1"}
 
 
+def test_a_boundary_can_be_an_arn_and_an_unlisted_region_only_warns(synth):
+    boundary = "arn:aws:iam::123456789012:policy/teams/boundary"
+    stage = synth("dev", permissions_boundary=boundary, region="eu-south-2")
+    roles = stage.of_type(None, "AWS::IAM::Role").values()
+    assert {role["Properties"]["PermissionsBoundary"] for role in roles} == {boundary}
+    assert "Check that eu-south-2 has AgentCore" in json.dumps(stage.metadata)
+
+
 @pytest.mark.parametrize(
     ("key", "value", "expected"),
     [

@@ -3,12 +3,14 @@
 import copy
 import json
 import re
+from typing import get_args
 
 import pytest
 from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
 
 from morpheus_cdk.stateful import STATEFUL, data_losses
 from morpheus_llm.memory_ids import NAMESPACES
+from morpheus_llm.secrets import SecretName
 from tests.infra.synthesis import text_of
 
 KEY = "arn:aws:kms:us-east-1:123456789012:key/1234abcd-12ab-34cd-56ef-1234567890ab"
@@ -107,7 +109,9 @@ def test_data_outlives_replacement_everywhere_and_deletion_unless_disposable(syn
 
 def test_no_deploy_can_overwrite_a_secret(prod):
     secrets = prod.of_type("State", "AWS::SecretsManager::Secret")
-    assert len(secrets) == 4
+    # The settings repeat the library's names, to load without boto3.
+    names = {secret["Properties"]["Description"].split()[-1] for secret in secrets.values()}
+    assert names == set(get_args(SecretName.__value__))
     for secret in secrets.values():
         assert set(secret["Properties"]) == {"Description", "KmsKeyId", "Tags"}
 
@@ -165,8 +169,11 @@ def test_the_knowledge_base_waits_for_its_policy_and_is_absent_by_default(prod, 
 def test_ordinary_changes_lose_nothing(synth, prod, everything):
     assert data_losses({}, prod.state) == []
     assert data_losses(synth("dev").state, synth("dev").state) == []
-    changes = {"memory.expiry_days": "30", "tags.team": "sales", "account": "123456789012"}
-    assert data_losses(prod.state, synth("prod", **changes).state) == []
+    changes = {"memory.expiry_days": "30", "tags.Stage": "live", "account": "123456789012"}
+    changed = synth("prod", **changes)
+    assert data_losses(prod.state, changed.state) == []
+    tags = changed.only("State", "AWS::BedrockAgentCore::Memory")["Properties"]["Tags"]
+    assert tags == {"app": "morpheus", "Stage": "live"}
     assert data_losses(prod.state, everything.state) == []
 
 

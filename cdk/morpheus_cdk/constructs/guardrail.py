@@ -1,6 +1,7 @@
 """A Bedrock Guardrail that lets ordinary sales talk through."""
 
 import hashlib
+from typing import Any
 
 from aws_cdk import CfnDeletionPolicy
 from aws_cdk import aws_bedrock as bedrock
@@ -34,21 +35,19 @@ class Guardrail(Construct):
             for kind, (on_in, on_out) in FILTERS.items()
         ]
         masked = [cfn.PiiEntityConfigProperty(type=kind, action="ANONYMIZE") for kind in MASKED]
-        guardrail = cfn(
-            self,
-            "Resource",
-            name=stage.agentcore_name,
-            blocked_input_messaging=BLOCKED,
-            blocked_outputs_messaging=BLOCKED,
-            content_policy_config=cfn.ContentPolicyConfigProperty(filters_config=filters),
-            sensitive_information_policy_config=cfn.SensitiveInformationPolicyConfigProperty(
+        rules: dict[str, Any] = {
+            "blocked_input_messaging": BLOCKED,
+            "blocked_outputs_messaging": BLOCKED,
+            "content_policy_config": cfn.ContentPolicyConfigProperty(filters_config=filters),
+            "sensitive_information_policy_config": cfn.SensitiveInformationPolicyConfigProperty(
                 pii_entities_config=masked
             ),
-        )
+        }
+        guardrail = cfn(self, "Resource", name=stage.agentcore_name, **rules)
         # A version is a frozen copy, and only a new description makes CloudFormation take another.
-        rules = hashlib.sha256(repr((FILTERS, MASKED, BLOCKED)).encode()).hexdigest()[:16]
+        digest = hashlib.sha256(repr(rules).encode()).hexdigest()[:16]
         version = bedrock.CfnGuardrailVersion(
-            self, "Version", guardrail_identifier=guardrail.attr_guardrail_id, description=rules
+            self, "Version", guardrail_identifier=guardrail.attr_guardrail_id, description=digest
         )
         # Earlier runtime versions name the earlier copy, and a rollback needs it.
         version.cfn_options.update_replace_policy = CfnDeletionPolicy.RETAIN

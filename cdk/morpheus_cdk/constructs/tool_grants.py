@@ -11,8 +11,13 @@ from morpheus_llm.tools.capabilities import Capability
 SERVICE = "bedrock-agentcore"
 
 
+def granted_models(needs: Needs, stage: Stage) -> list[str]:
+    """Every version of a runtime has the same role, so it also serves those rolled back to."""
+    return sorted({*needs.models, *stage.runtime.rollback_models})
+
+
 def grant_needs(role: iam.Role, needs: Needs, stage: Stage) -> None:
-    for model in sorted({*needs.models, *stage.runtime.rollback_models}):
+    for model in granted_models(needs, stage):
         grant_invoke(role, model)
     if stage.voice.enabled:
         grant_invoke(role, stage.voice.model, ["bedrock:InvokeModel"])

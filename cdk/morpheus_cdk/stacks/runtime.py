@@ -11,7 +11,7 @@ from morpheus_cdk.constructs.account import Budget, TransactionSearch
 from morpheus_cdk.constructs.agent_runtime import AgentRuntime
 from morpheus_cdk.constructs.guardrail import Guardrail
 from morpheus_cdk.constructs.runtime_alarms import add_runtime_alarms
-from morpheus_cdk.constructs.tool_grants import grant_needs
+from morpheus_cdk.constructs.tool_grants import grant_needs, granted_models
 from morpheus_cdk.settings import Stage
 from morpheus_cdk.stacks.state import StateStack
 from morpheus_llm.tools.capabilities import Capability
@@ -77,4 +77,4 @@ class RuntimeStack(Stack):
         CfnOutput(self, "RuntimeId", value=runtime.id)
         CfnOutput(self, "RuntimeVersion", value=runtime.version)
         CfnOutput(self, "RuntimeLogGroup", value=runtime.log_group.log_group_name)
-        CfnOutput(self, "RuntimeModels", value=",".join(sorted(needs.models)))
+        CfnOutput(self, "RuntimeModels", value=",".join(granted_models(needs, stage)))

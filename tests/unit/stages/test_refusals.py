@@ -38,6 +38,7 @@ def refusal(*args):
         ('network.subnet_ids = ["subnet-0123456789"]', "both subnet_ids and security_group_ids"),
         ('network.subnet_ids = ["vpc-1"]', "network.subnet_ids.0: 'vpc-1' is not valid"),
         ('tags."aws:owner" = "me"', "AWS reserves"),
+        ('tags = { team = "a", Team = "b" }', "differ only in case: team, Team"),
         ('existing.secrets.tavily = "my-key"', "existing.secrets.tavily: 'my-key' is not valid"),
         ('existing.kms_key_arn = "arn:aws:kms:eu-west-1:111111111111:key/a"', "stage's region"),
         ('replace = ["enrichment.rubrik"]', "Did you mean enrichment.rubric?"),

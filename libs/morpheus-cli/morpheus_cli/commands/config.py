@@ -1,11 +1,17 @@
 """`morpheus config`."""
 
 import json
-from typing import Annotated
 
 import typer
 
-from morpheus_cli.output import JsonOption, StageOption, plain, print_json
+from morpheus_cli.output import (
+    JsonOption,
+    SettingsOption,
+    StageOption,
+    parse_settings,
+    plain,
+    print_json,
+)
 
 app = typer.Typer()
 
@@ -14,24 +20,14 @@ SHOWN_CHARACTERS = 72
 
 @app.command()
 def config(
-    stage: StageOption = "local",
-    context: Annotated[
-        list[str] | None,
-        typer.Option("-c", "--context", metavar="KEY=VALUE", help="Try a value, as with `cdk -c`."),
-    ] = None,
-    as_json: JsonOption = False,
+    stage: StageOption = "local", context: SettingsOption = None, as_json: JsonOption = False
 ) -> None:
     """Show every setting of a stage, and where its value came from."""
     from morpheus_cdk.layers import source_of
     from morpheus_cdk.schema import leaves
     from morpheus_cdk.stages import build_stage, load_layers
 
-    overrides = {}
-    for pair in context or []:
-        key, equals, text = pair.partition("=")
-        if not equals:
-            raise typer.BadParameter(f"write {plain(pair)} as KEY=VALUE", param_hint="-c")
-        overrides[key] = text
+    overrides = parse_settings(context)
     stage = overrides.pop("stage", stage)
     layers = load_layers(stage, overrides)
     values = build_stage(stage, layers).model_dump(mode="json", exclude={"name"})
