@@ -69,12 +69,6 @@ def _bedrock() -> ModelChoice:
     return ModelChoice("real Bedrock models", "bedrock", arguments)
 
 
-def parse_settings(settings: list[str]) -> dict[str, str]:
-    if any("=" not in setting for setting in settings):
-        raise MorpheusError("invalid_input", "Write a setting as -c dotted.key=value.")
-    return dict(setting.split("=", 1) for setting in settings)
-
-
 @contextmanager
 def rehearsal(
     model: ModelChoice = ModelChoice(),

@@ -12,6 +12,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import psutil
 from filelock import FileLock, Timeout
@@ -28,7 +29,6 @@ type Report = Callable[[str], None]
 
 ACCOUNT = "000000000000"
 _CDK_OPTIONS = ("--no-notices", "--no-version-reporting", "--no-color")
-_NO_BANNERS = {"JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION": "20", "NODE_NO_WARNINGS": "1"}
 
 
 def _quiet(line: str) -> None:
@@ -53,19 +53,18 @@ def running(
     stage = load_stage("local", overrides, project)
     cdk_command(project=project)  # fails now if Node is missing
     account = stage.account or ACCOUNT
+    place = f"aws://{account}/{stage.region}"
     with ExitStack() as started:
         with _only_deployer(state_folder(project)):
             deployment = find_deployment(project)
-            if not deployment:
+            if not (deployment and deployment.is_running()):
                 on_step("Start a local AWS")
                 deployment = started.enter_context(_host(project, account, stage.region, keep))
                 on_step("cdk bootstrap")
-                place = f"aws://{account}/{stage.region}"
-                _bootstrap(deployment, place, stage.bootstrap_qualifier, on_line)
-            elif deployment.env["AWS_REGION"] != stage.region:
-                raise MorpheusError(
-                    "invalid_input", "The stage's region has changed. Run `morpheus local down`."
-                )
+                _bootstrap(deployment, stage.bootstrap_qualifier, on_line)
+            elif deployment.place != place:
+                message = "The stage's account or region has changed. Run `morpheus local down`."
+                raise MorpheusError("invalid_input", message)
             on_step("cdk deploy")
             deployment.project = str(project)
             deploy(deployment, overrides, on_line)
@@ -97,12 +96,7 @@ def deploy(
     deployment: Deployment, overrides: Mapping[str, str] = {}, on_line: Report = _quiet
 ) -> str:
     """`cdk deploy --all`, with bundles for this machine. Returns the CLI's output."""
-    deployment.overrides = {
-        **overrides,
-        **{f"endpoints.{name}": url for name, url in standins_of(deployment).endpoints.items()},
-        "architecture": "x86_64" if platform.machine() == "x86_64" else "arm64",
-        "bundle_os": "macos" if sys.platform == "darwin" else "linux",
-    }
+    deployment.overrides = {**overrides, **_this_machine(deployment)}
     options = ("--all", "--require-approval=never", "--concurrency=3", "--progress=events")
     output = cdk(deployment, "deploy", *options, on_line=on_line)
     deployment.save()
@@ -114,21 +108,27 @@ def cdk(deployment: Deployment, *args: str, on_line: Report = _quiet) -> str:
     project = Path(deployment.project)
     settings = {"stage": "local", **deployment.overrides}
     context = [part for key, value in settings.items() for part in ("-c", f"{key}={value}")]
-    output = ["--output", str(Path(deployment.folder, "cdk.out"))]
-    command = cdk_command(*args, *context, *output, project=project)
-    command[command.index("--app") + 1] += " "  # or the CLI strips the outer quotes
-    return _run(args[0], command, deployment, project, on_line)
+    with TemporaryDirectory(dir=deployment.folder, ignore_cleanup_errors=True) as assembly:
+        command = cdk_command(*args, *context, "--output", assembly, project=project)
+        return _run(args[0], command, deployment, project, on_line)
 
 
-def _bootstrap(deployment: Deployment, place: str, qualifier: str, on_line: Report) -> None:
+def _this_machine(deployment: Deployment) -> dict[str, str]:
+    return {
+        **{f"endpoints.{name}": url for name, url in standins_of(deployment).endpoints.items()},
+        "architecture": "x86_64" if platform.machine() == "x86_64" else "arm64",
+        "bundle_os": "macos" if sys.platform == "darwin" else "linux",
+    }
+
+
+def _bootstrap(deployment: Deployment, qualifier: str, on_line: Report) -> None:
     """Away from the project, whose app the CLI would synthesize for nothing."""
-    command = cdk_command("bootstrap", place, "--qualifier", qualifier, project=Path())
-    del command[command.index("--app") : command.index("--app") + 2]
+    command = cdk_command("bootstrap", deployment.place, "--qualifier", qualifier, project=None)
     _run("bootstrap", command, deployment, Path(deployment.folder), on_line)
 
 
 def _run(verb: str, command: list[str], deployment: Deployment, cwd: Path, on_line: Report) -> str:
-    env = _without_aws() | deployment.env | _NO_BANNERS
+    env = _without_aws() | deployment.env
     result = run_tethered([*command, *_CDK_OPTIONS], env, cwd, on_line)
     if result.returncode:
         raise MorpheusError("unavailable", f"`cdk {verb}` failed:\n{_cause(result.stdout)}")
@@ -184,6 +184,7 @@ def _host(project: Path, account: str, region: str, keep: bool) -> Iterator[Depl
         deployment = Deployment(
             str(folder), str(project), host.pid, started, **json.loads(addresses)
         )
+        deployment.overrides = _this_machine(deployment)
         deployment.save()
         yield deployment
         if kept := keep:

@@ -35,6 +35,9 @@ def local_env(folder: Path, account: str, region: str, aws_url: str) -> dict[str
         "AWS_EC2_METADATA_DISABLED": "true",
         "CDK_HOME": str(folder / "cdk-home"),
         "CDK_DISABLE_CLI_TELEMETRY": "true",
+        "CDK_VALIDATION": "false",  # its linter only warns, and takes a third of synthesis
+        "JSII_SILENCE_WARNING_END_OF_LIFE_NODE_VERSION": "20",
+        "NODE_NO_WARNINGS": "1",
         **dict.fromkeys(("NO_PROXY", "no_proxy"), f"127.0.0.1,localhost,{_no_proxy()}".strip(",")),
     }
 

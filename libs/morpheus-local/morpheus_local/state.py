@@ -30,6 +30,11 @@ class Deployment:
     def notice(self) -> str:
         return f"Local stage: emulated AWS, stand-ins for HubSpot and Tavily, and {self.model}."
 
+    @property
+    def place(self) -> str:
+        """The account and region, as CDK writes them."""
+        return f"aws://{self.env['AWS_ACCESS_KEY_ID']}/{self.env['AWS_REGION']}"
+
     def is_running(self) -> bool:
         try:
             host = psutil.Process(self.pid)
@@ -52,6 +57,7 @@ def state_folder(project: Path | None = None) -> Path:
 
 
 def find_deployment(project: Path | None = None) -> Deployment | None:
+    """The one on record, which a crash or a restart may have ended."""
     try:
         saved = json.loads((state_folder(project) / "deployment.json").read_text())
     except FileNotFoundError:
@@ -61,12 +67,11 @@ def find_deployment(project: Path | None = None) -> Deployment | None:
             "not_configured",
             "Another version of Morpheus started the local stage. Stop it with that version.",
         )
-    deployment = Deployment(**saved)
-    return deployment if deployment.is_running() else None
+    return Deployment(**saved)
 
 
 def load_deployment(project: Path | None = None) -> Deployment:
-    if deployment := find_deployment(project):
+    if (deployment := find_deployment(project)) and deployment.is_running():
         return deployment
     raise MorpheusError(
         "not_configured",

@@ -7,5 +7,5 @@ from botocore.config import Config
 def connect():
     """Clients that do not retry, so that each test sees the stand-in's first answer."""
     session = boto3.Session("testing", "testing", region_name="us-east-1")
-    config = Config(retries={"total_max_attempts": 1}, read_timeout=0.3)
-    return lambda api, url, **more: session.client(api, endpoint_url=url, config=config, **more)
+    config = Config(retries={"total_max_attempts": 1})
+    return lambda api, url: session.client(api, endpoint_url=url, config=config)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from morpheus_cli.output import JsonOption, err, out, print_json
+from morpheus_cli.output import JsonOption, SettingsOption, parse_settings, report
 
 app = typer.Typer()
 local = typer.Typer(help="Run the whole deployment on this machine.", no_args_is_help=True)
@@ -17,6 +17,11 @@ ModelOption = Annotated[
 ]
 ModelUrlOption = Annotated[str, typer.Option(help="An OpenAI-compatible API. By default, Ollama.")]
 OLLAMA = "http://localhost:11434/v1"
+RUNNING = """
+The local stage is running. Try:
+  morpheus brief +44 20 7946 0958
+  morpheus chat
+  morpheus local down"""
 
 
 @app.command()
@@ -40,22 +45,16 @@ def up(
     ] = None,
     model: ModelOption = "scripted",
     model_url: ModelUrlOption = OLLAMA,
-    settings: Annotated[
-        list[str] | None, typer.Option("--context", "-c", help="A setting, as dotted.key=value.")
-    ] = None,
+    settings: SettingsOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Deploy the `local` stage and keep it running. Run it again to deploy changes."""
-    from morpheus_cli.rehearsal import choose_model, parse_settings, rehearsal
+    from morpheus_cli.rehearsal import choose_model, rehearsal
 
-    chosen, overrides = choose_model(model, model_url), parse_settings(settings or [])
+    chosen, overrides = choose_model(model, model_url), parse_settings(settings)
     with rehearsal(chosen, overrides, contacts, keep=True) as target:
         outputs = target.outputs
-    if as_json:
-        return print_json({"ok": True, "outputs": outputs})
-    out.print("\nThe local stage is running. Try:")
-    out.print("  morpheus brief +44 20 7946 0958\n  morpheus chat\n  morpheus local down")
-    return None
+    report(RUNNING, as_json, outputs=outputs)
 
 
 @local.command()
@@ -66,6 +65,5 @@ def down(as_json: JsonOption = False) -> None:
 
     if found := find_deployment():
         deployment.down(found)
-    if as_json:
-        print_json({"ok": True, "stopped": bool(found)})
-    err.print("Stopped the local stage." if found else "The local stage was not running.")
+    outcome = "Stopped the local stage." if found else "The local stage was not running."
+    report(outcome, as_json, stopped=bool(found))

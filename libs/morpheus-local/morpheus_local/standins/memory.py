@@ -7,11 +7,11 @@ what a user says in the first person, at once, and labels it.
 import bisect
 import itertools
 import re
-import time
 import uuid
 from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from time import monotonic, time
 from typing import Any
 
 from starlette.requests import Request
@@ -171,7 +171,7 @@ class Memory(AwsService):
     def _limit(self, params: Json, kind: str, per_second: int) -> None:
         if not self.rate_limits:
             return
-        recent, now = self._recent[kind, params["actorId"], params["sessionId"]], time.monotonic()
+        recent, now = self._recent[kind, params["actorId"], params["sessionId"]], monotonic()
         while recent and recent[0] <= now - 1:
             recent.popleft()
         if len(recent) >= per_second:
@@ -192,7 +192,7 @@ def _extract(store: Store, event: Json, text: str) -> None:
             "content": {"text": LABEL + sentence[:1000]},
             "memoryStrategyId": strategy,
             "namespaces": [namespace],
-            "createdAt": time.time(),
+            "createdAt": time(),
         }
 
 

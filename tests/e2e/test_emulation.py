@@ -1,0 +1,175 @@
+"""Where the local AWS must behave as the real one does, shown on tiny stacks of their own."""
+
+import io
+import json
+import uuid
+import zipfile
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+import websockets
+from botocore.config import Config
+from botocore.exceptions import ClientError
+from websockets.sync.client import connect
+
+from tests.e2e.waiting import eventually
+
+ROLE = "arn:aws:iam::000000000000:role/any"
+AGENT = """
+import importlib.util, json, os
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+class Agent(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.send_response(int(self.rfile.read(int(self.headers["Content-Length"]))))
+        self.end_headers()
+        seen = {"headers": list(self.headers), "boto": bool(importlib.util.find_spec("botocore"))}
+        self.wfile.write(json.dumps(seen | {"edition": EDITION}).encode())
+
+HTTPServer((os.environ["HOST"], int(os.environ["PORT"])), Agent).serve_forever()
+"""
+ECHO = """
+import os
+from websockets.sync.server import serve
+
+def echo(socket):
+    for frame in socket:
+        socket.send(socket.request.path + frame)
+
+serve(echo, os.environ["HOST"], int(os.environ["PORT"])).serve_forever()
+"""
+
+
+def zipped(files):
+    with zipfile.ZipFile(buffer := io.BytesIO(), "w") as archive:
+        for name, text in files.items():
+            archive.writestr(name, text)
+    return buffer.getvalue()
+
+
+class Stack:
+    def __init__(self, deployment):
+        self.deployment, self.name, self.exists = deployment, f"t{uuid.uuid4().hex[:8]}", False
+        self.cloudformation = deployment.client("cloudformation")
+
+    def put(self, **resources):
+        """Each resource is its type and properties. Returns their physical ids."""
+        template = {n: {"Type": f"AWS::{t}", "Properties": p} for n, (t, p) in resources.items()}
+        send = self.cloudformation.update_stack if self.exists else self.cloudformation.create_stack
+        send(StackName=self.name, TemplateBody=json.dumps({"Resources": template}))
+        self.exists = True
+        assert eventually(self.settled) in ("CREATE_COMPLETE", "UPDATE_COMPLETE")
+        made = self.cloudformation.describe_stack_resources(StackName=self.name)["StackResources"]
+        return {each["LogicalResourceId"]: each["PhysicalResourceId"] for each in made}
+
+    def settled(self):
+        (stack,) = self.cloudformation.describe_stacks(StackName=self.name)["Stacks"]
+        return not stack["StackStatus"].endswith("IN_PROGRESS") and stack["StackStatus"]
+
+    def put_runtime(self, files, **more):
+        s3, key = self.deployment.client("s3"), uuid.uuid4().hex
+        s3.create_bucket(Bucket=self.name)
+        s3.put_object(Bucket=self.name, Key=key, Body=zipped(files))
+        code = {"Code": {"S3": {"Bucket": self.name, "Prefix": key}}, "EntryPoint": ["main.py"]}
+        runtime = {
+            "AgentRuntimeName": self.name,
+            "AgentRuntimeArtifact": {"CodeConfiguration": code | {"Runtime": "PYTHON_3_12"}},
+            "RoleArn": ROLE,
+            "NetworkConfiguration": {"NetworkMode": "PUBLIC"},
+        }
+        live = {"Name": "live", "AgentRuntimeId": {"Ref": "Agent"}, "AgentRuntimeVersion": "1"}
+        made = self.put(
+            Agent=("BedrockAgentCore::Runtime", runtime | more),
+            Live=("BedrockAgentCore::RuntimeEndpoint", live),
+        )
+        self.runtime_id, self.arn = made["Agent"], made["Live"].split("/runtime-endpoint")[0]
+
+    def invoke(self, status=200, qualifier="live", **more):
+        config = Config(parameter_validation=False, retries={"total_max_attempts": 1})
+        reply = self.deployment.client("bedrock-agentcore", config=config).invoke_agent_runtime(
+            agentRuntimeArn=self.arn, qualifier=qualifier, payload=str(status), **more
+        )
+        return json.load(reply["response"])
+
+
+@pytest.fixture
+def stack(deployment):
+    stack = Stack(deployment)
+    yield stack
+    stack.cloudformation.delete_stack(StackName=stack.name)
+
+
+def test_an_endpoint_runs_the_version_that_it_is_pinned_to(stack, deployment):
+    for edition in (1, 2):
+        stack.put_runtime({"main.py": f"EDITION = {edition}{AGENT}"})
+    assert (stack.invoke()["edition"], stack.invoke(qualifier="DEFAULT")["edition"]) == (1, 2)
+    deployment.client("bedrock-agentcore-control").update_agent_runtime_endpoint(
+        agentRuntimeId=stack.runtime_id, endpointName="live", agentRuntimeVersion="2"
+    )
+    assert stack.invoke()["edition"] == 2
+
+
+def test_the_runtime_contract(stack):
+    stack.put_runtime({"main.py": f"EDITION = 1{AGENT}"})
+    seen = stack.invoke(runtimeUserId="someone")
+    assert not seen["boto"]
+    assert not {"authorization", "x-amzn-bedrock-agentcore-runtime-user-id"} & {
+        name.lower() for name in seen["headers"]
+    }
+    with pytest.raises(ClientError, match=r"RuntimeClientError.*\(400\)"):
+        stack.invoke(400)
+    with pytest.raises(ClientError, match="ValidationException"):
+        stack.invoke(runtimeSessionId="s" * 32)
+    with pytest.raises(ClientError, match="ResourceNotFound"):
+        stack.invoke(qualifier="missing")
+
+
+def test_a_runtime_that_cannot_start_says_why_in_its_log_group(stack, deployment):
+    stack.put_runtime({"main.py": "import pydantic"})
+    with pytest.raises(ClientError, match="RuntimeClientError"):
+        stack.invoke()
+    group = f"/aws/bedrock-agentcore/runtimes/{stack.runtime_id}-live"
+    events = deployment.client("logs").filter_log_events(logGroupName=group)["events"]
+    assert "No module named 'pydantic'" in events[-1]["message"]
+
+
+def test_a_websocket_reaches_the_runtime(stack, deployment):
+    package = Path(websockets.__file__).parent
+    files = {str(p.relative_to(package.parent)): p.read_bytes() for p in package.rglob("*.py")}
+    stack.put_runtime(files | {"main.py": ECHO})
+    base = deployment.standins.url.replace("http", "ws")
+    url = f"{base}/runtimes/{quote(stack.arn, safe='')}/ws?qualifier=live"
+    with pytest.raises(websockets.InvalidStatus, match="403"), connect(url):
+        pass
+    with connect(url, additional_headers={"Authorization": "AWS4-HMAC-SHA256 fake"}) as socket:
+        socket.send(" hello")
+        assert socket.recv() == "/ws hello"
+
+
+def test_a_lambda_sees_only_its_bundle(stack, deployment):
+    code = "import importlib.util\ndef run(*_): return bool(importlib.util.find_spec('botocore'))"
+    function = {"Runtime": "python3.12", "Handler": "index.run", "Role": ROLE, "Timeout": 60}
+    name = stack.put(Function=("Lambda::Function", function | {"Code": {"ZipFile": code}}))
+    reply = deployment.client("lambda").invoke(FunctionName=name["Function"])
+    assert json.load(reply["Payload"]) is False
+
+
+def test_a_changed_memory_keeps_its_data_and_a_replaced_one_is_empty(stack, deployment):
+    def put(name, days):
+        memory = {"Name": stack.name + name, "EventExpiryDuration": days}
+        return stack.put(Memory=("BedrockAgentCore::Memory", memory))["Memory"].split("/")[1]
+
+    memory, first = deployment.client("bedrock-agentcore"), put("a", 7)
+    memory.create_event(memoryId=first, actorId="bo", eventTimestamp=1, payload=[])
+    assert memory.list_actors(memoryId=put("a", 30))["actorSummaries"] == [{"actorId": "bo"}]
+    assert memory.list_actors(memoryId=put("b", 30))["actorSummaries"] == []
+    with pytest.raises(ClientError, match="ResourceNotFound"):
+        memory.list_actors(memoryId=first)
+
+
+def test_a_secret_declared_without_a_value_has_none(stack, deployment):
+    arn = stack.put(Secret=("SecretsManager::Secret", {}))["Secret"]
+    assert arn.startswith("arn:")
+    with pytest.raises(ClientError, match="ResourceNotFound"):
+        deployment.client("secretsmanager").get_secret_value(SecretId=arn)

@@ -1,0 +1,64 @@
+import httpx2
+import pytest
+from botocore.exceptions import ClientError
+
+from morpheus_local.standins.control import RemoteStandIns
+
+ACTORS = "/memories/test-0123456789/actors"
+
+
+@pytest.fixture
+def http(standins):
+    with httpx2.Client(base_url=standins.url, timeout=10, trust_env=False, verify=False) as client:
+        yield client
+
+
+@pytest.mark.parametrize(
+    ("kind", "failure"),
+    [
+        ("down", httpx2.TransportError),
+        ("silent", httpx2.ReadTimeout),
+        ("slow", httpx2.ReadTimeout),
+        ("cut", httpx2.RemoteProtocolError),
+        ("malformed", ValueError),
+        ("401", httpx2.HTTPStatusError),
+        ("429", httpx2.HTTPStatusError),
+        ("500", httpx2.HTTPStatusError),
+    ],
+)
+def test_each_fault_spoils_one_call(standins, http, kind, failure):
+    standins["memory"].fail(kind)
+    timeout = 0.1 if failure is httpx2.ReadTimeout else 10
+    with pytest.raises(failure):
+        http.post(ACTORS, timeout=timeout).raise_for_status().json()
+    assert http.post(ACTORS).json() == {"actorSummaries": []}
+
+
+def test_a_fault_can_wait_for_its_operation_and_its_turn(standins, http):
+    standins["memory"].fail("500", operation="CreateEvent")
+    standins["memory"].fail("429", times=2, operation="ListActors", after=1)
+    assert [http.post(ACTORS).status_code for _ in range(4)] == [200, 429, 429, 200]
+
+
+def test_an_unknown_fault_is_refused(standins):
+    with pytest.raises(ValueError, match="not a fault"):
+        standins["memory"].fail("broken")
+
+
+def test_the_control_route_sets_faults_and_reads_calls(standins, http):
+    memory = RemoteStandIns(standins.control_url)["memory"]
+    memory.delay = 0.001
+    memory.fail("429")
+    assert http.post(ACTORS, json={"maxResults": 1}).status_code == 429
+    (call,) = memory.calls
+    assert (call.operation, call.json) == ("ListActors", {"maxResults": 1})
+    assert memory.delay == standins["memory"].delay == 0.001
+    assert http.post("/control/" + "0" * 32, json={}).status_code == 404
+
+
+def test_aws_calls_pass_through_and_can_be_throttled(standins, aws, connect):
+    secrets = connect("secretsmanager", f"{standins.url}/aws")
+    standins["aws"].fail("429", operation="GetSecretValue")
+    assert len(secrets.list_secrets()["SecretList"]) == 4
+    with pytest.raises(ClientError, match="ThrottlingException"):
+        secrets.get_secret_value(SecretId=aws.secret_ids["tavily"])
