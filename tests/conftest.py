@@ -18,6 +18,7 @@ from morpheus_llm.hubspot_oauth import Grant
 from morpheus_llm.tools import mcp
 from morpheus_local.standins import credentials
 from morpheus_local.standins.server import StandIns
+from tests import aws_calls
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -40,6 +41,22 @@ os.environ.update(
     CDK_DISABLE_CLI_TELEMETRY="true",
     HOST="127.0.0.1",
 )
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Two workers: one has the deployment, the other the unit tests and then the IAM proof."""
+    items.sort(key=lambda item: item.path.name == "test_iam.py")
+    for item in items:
+        deploys = item.path.parent.name == "e2e"
+        item.add_marker(pytest.mark.xdist_group("deployment" if deploys else "in-process"))
+
+
+@pytest.fixture(scope="session", autouse=True)
+def recording():
+    with pytest.MonkeyPatch.context() as patch:
+        aws_calls.start_recording(patch)
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -31,11 +31,11 @@ class Runtime:
         with _direct.open(f"{self.url}/ping", timeout=60) as response:
             return json.load(response)
 
-    def invoke(self, payload, session_id=None):
+    def invoke(self, payload, session_id=None, timeout=300):
         headers = {"X-Amzn-Bedrock-AgentCore-Runtime-Session-Id": session_id or str(uuid4())}
         body = json.dumps(payload).encode()
         request = urllib.request.Request(f"{self.url}/invocations", body, headers)
-        with _direct.open(request, timeout=300) as response:
+        with _direct.open(request, timeout=timeout) as response:
             return json.load(response)
 
 

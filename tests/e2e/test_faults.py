@@ -1,0 +1,140 @@
+"""The runtime's zip, booted as AgentCore boots it, against each dependency's each fault."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import pytest
+
+from morpheus_llm import aws as aws_clients
+from morpheus_local.standins import credentials
+from morpheus_local.standins.server import StandIns
+from morpheus_local.standins.service import FAULTS
+from tests.conftest import create_state
+from tests.runtime_process import running, unpack_bundle
+
+DEADLINE = 4
+PHONE = "+44 20 7946 0958"
+BRIEF = {"workflow": "dialler", "input": {"phone": PHONE}}
+CRM_CHAT = {"prompt": "Search the CRM for Okafor", "persona": "dialler", "actor_id": "rep-marker"}
+RESEARCH = {"workflow": "research", "prompt": "Search for prompt-marker.example"}
+# A request that needs each dependency, and a word that only the right answer has.
+NEEDS = {
+    "model": (CRM_CHAT, "Okafor"),
+    "memory": (CRM_CHAT, "Okafor"),
+    "aws": (RESEARCH, "tavily_search gave"),
+    "hubspot": (BRIEF, "amara@"),
+    "hubspot_mcp": (CRM_CHAT, "amara@"),
+    "tavily": (RESEARCH, "tavily_search gave"),
+}
+PRIVATE = [
+    *(value for name, value in vars(credentials).items() if name.isupper()),
+    *("7946", "Okafor", "prompt-marker", "rep-marker"),
+]
+
+
+@pytest.fixture(scope="module")
+def services(moto_url):
+    with StandIns() as services, pytest.MonkeyPatch.context() as patch:
+        services["aws"].upstream = moto_url
+        services["hubspot"].load_samples()
+        for name, url in (services.aws_env | {"AWS_ENDPOINT_URL": f"{services.url}/aws"}).items():
+            patch.setenv(name, url)
+        aws_clients.reset()
+        services.env = create_state(moto_url).env
+        yield services
+    aws_clients.reset()
+
+
+@pytest.fixture(scope="module")
+def boot(services, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("bundle")
+    unpack_bundle(folder, services.endpoints, deadline_seconds=str(DEADLINE))
+
+    @contextmanager
+    def boot():
+        with running(folder, services.env) as runtime:
+            yield runtime
+            logged = runtime.log.read_text()
+        assert all(json.loads(line) for line in logged.splitlines())
+        assert [text for text in PRIVATE if text in logged] == []
+
+    return boot
+
+
+@pytest.fixture(scope="module")
+def warm(boot):
+    with boot() as runtime:
+        yield runtime
+
+
+def check(runtime, service, fault):
+    payload, word = NEEDS[service.name]
+    service.fail(fault, times=1000, seconds=0.3)
+    try:
+        reply = runtime.invoke(payload, timeout=DEADLINE + 3)
+    finally:
+        spoiled = service.faults[0].times < 1000
+        service.recover()
+    assert spoiled
+    if fault == "slow":
+        assert word in json.dumps(reply["output"])
+    elif reply["ok"]:
+        assert reply["stop_reason"] == "deadline" or "unavailable" in reply["output"]["text"]
+    else:
+        assert reply["error"]["code"] != "internal"
+    assert not any(secret in json.dumps(reply) for secret in PRIVATE if "standin" in secret)
+    healthy = runtime.invoke(payload)
+    assert word in json.dumps(healthy.get("output")), healthy
+    assert "warnings" not in healthy
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("service", [name for name in NEEDS if name != "aws"])
+def test_a_fault_ends_in_time_is_named_and_the_next_request_works(warm, services, service, fault):
+    check(warm, services[service], fault)
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_a_fault_in_secrets_manager(boot, services, fault):
+    with boot() as runtime:  # a new process, which has no secret cached
+        check(runtime, services["aws"], fault)
+
+
+def test_no_secret_reaches_the_model_or_memory(warm, services):
+    for payload in (BRIEF, CRM_CHAT, RESEARCH):
+        assert warm.invoke(payload)["ok"]
+    sent = b"".join(call.body for name in ("model", "memory") for call in services[name].calls)
+    assert b"standin-" not in sent
+
+
+def test_at_its_first_ping_the_process_has_called_nothing(boot, services):
+    before = {name: service.counts.total() for name, service in services.services.items()}
+    with boot() as runtime:
+        assert {name: s.counts.total() for name, s in services.services.items()} == before
+        port = int(runtime.url.rpartition(":")[2])
+        assert {socket.laddr.port for socket in runtime.process.net_connections()} == {port}
+
+
+def test_ping_answers_while_fifty_requests_wait_on_the_model(warm, services):
+    model = services["model"]
+    model.fail("silent", times=1000)
+    asked = model.counts.total()
+    with ThreadPoolExecutor(50) as pool:
+        waiting = [pool.submit(warm.invoke, {"prompt": "Hello"}) for _ in range(50)]
+        while model.counts.total() < asked + 50 and not any(w.done() for w in waiting):
+            assert warm.ping()["status"] == "Healthy"
+        assert warm.ping()["status"] == "Healthy"
+        assert not all(request.done() for request in waiting)
+    model.recover()
+
+
+def test_each_request_logs_its_ids(warm):
+    warm.invoke(CRM_CHAT, "s" * 40)
+    lines = [json.loads(line) for line in warm.log.read_text().splitlines()]
+    (line,) = (line for line in lines if line.get("session_id") == "s" * 40)
+    assert (line["workflow"], line["outcome"], bool(line["request_id"])) == (
+        "chat",
+        "end_turn",
+        True,
+    )

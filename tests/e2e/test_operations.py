@@ -1,0 +1,109 @@
+"""Operating the local deployment with the commands that operate a real one."""
+
+import json
+import subprocess
+
+import pytest
+
+from morpheus_llm.memory_ids import actor_key
+
+OTHER_KEY = "arn:aws:kms:us-east-1:000000000000:key/00000000-0000-0000-0000-000000000000"
+
+
+def live(deployment):
+    return deployment.morpheus("status", "--json").json["live_version"]
+
+
+def test_doctor_passes_and_then_names_a_bad_key_with_its_remedy(deployment):
+    healthy = deployment.morpheus("doctor", "--json")
+    assert {check["status"] for check in healthy.json["checks"]} == {"ok"}, healthy.stdout
+
+    secrets, arn = deployment.client("secretsmanager"), deployment.outputs["TavilySecretId"]
+    key = secrets.get_secret_value(SecretId=arn)["SecretString"]
+    stored = deployment.morpheus("secrets", "set", "tavily", input="tvly-marker\r\n")
+    try:
+        ill = deployment.morpheus("doctor")
+    finally:
+        secrets.put_secret_value(SecretId=arn, SecretString=key)
+    assert (stored.code, ill.code) == (0, 1)
+    assert "morpheus secrets set tavily --stage local" in ill.stdout
+    assert "marker" not in stored.stdout + stored.stderr + ill.stdout + ill.stderr
+
+
+def test_chat_streams_its_tool_calls_and_the_log_follows(deployment):
+    command = [*deployment.command, "logs", "runtime", "--follow", "--json", "--minutes", "1"]
+    options = {"env": deployment.env, "cwd": deployment.project, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, **options) as logs:
+        try:
+            session = "followed-" + "x" * 30
+            chat = deployment.morpheus("chat", "--session", session, input="Search the playbook\n")
+            assert chat.code == 0 and "→ search_playbook" in chat.stderr
+            assert "[scripted]" in chat.stdout
+            followed = next(
+                entry for entry in map(json.loads, logs.stdout) if session in entry["line"]
+            )
+        finally:
+            logs.kill()
+    assert json.loads(followed["line"])["outcome"] == "end_turn"
+
+
+def test_forget_erases_one_actor_across_pages(deployment):
+    memory, memory_id = deployment.client("bedrock-agentcore"), deployment.outputs["MemoryId"]
+    for actor, sessions in (("ana", 25), ("ana2", 1)):
+        for number in range(sessions):
+            said = {"role": "USER", "content": {"text": f"My deal is number {number}."}}
+            memory.create_event(
+                memoryId=memory_id,
+                actorId=actor_key("acme", actor),
+                sessionId=f"s{number}",
+                eventTimestamp=1,
+                payload=[{"conversational": said}],
+            )
+
+    def forget(actor, *flags):
+        return deployment.morpheus("forget", "--tenant", "acme", "--actor", actor, "--json", *flags)
+
+    assert "--yes" in forget("ana").json["error"]["message"]
+    assert forget("ana", "--yes").json["erased"] == {"turns": 25, "memories": 25}
+    assert forget("ana", "--yes").json["erased"] == {"turns": 0, "memories": 0}
+    assert forget("ana2", "--yes").json["erased"] == {"turns": 1, "memories": 1}
+
+
+def test_deploy_refuses_to_replace_memory_and_names_the_setting(deployment):
+    before = deployment.outputs
+    change = f"existing.kms_key_arn={OTHER_KEY}"
+    refused = deployment.morpheus("deploy", "--stage", "local", "--yes", "-c", change)
+    assert refused.code == 1
+    assert all(
+        word in refused.stderr for word in ("Memory", "existing.kms_key_arn", "--allow-data")
+    )
+    assert deployment.outputs == before
+
+
+@pytest.fixture
+def restored(deployment):
+    yield
+    deployment.standins["model"].recover()
+    assert deployment.morpheus("deploy", "--stage", "local", "--yes", "--json").json["ok"]
+    assert live(deployment) == deployment.outputs["RuntimeVersion"]
+
+
+def test_a_failed_smoke_test_rolls_back_and_the_next_deploy_moves_on(deployment, restored):
+    good = live(deployment)
+    deployment.standins["model"].fail("401", times=1000)
+    change = "agents.sales_rep.model=NOVA_LITE"
+    failed = deployment.morpheus("deploy", "--stage", "local", "--yes", "-c", change)
+    deployment.standins["model"].recover()
+    assert failed.code == 1 and f"Rolled back to version {good}" in failed.stderr
+    newest = deployment.outputs["RuntimeVersion"]
+    assert live(deployment) == good != newest
+
+    def model_in_use():
+        assert deployment.morpheus("invoke", '{"prompt": "Hello"}').code == 0
+        return deployment.standins["model"].calls[-1].path
+
+    assert "sonnet" in model_in_use()
+    assert deployment.morpheus("rollback", "--to", newest).code == 0
+    assert "nova-lite" in model_in_use()
+    assert deployment.morpheus("rollback", "--json").json["live_version"] == good
+    assert "no version 99" in deployment.morpheus("rollback", "--to", "99").stderr
