@@ -16,6 +16,7 @@ from uuid import uuid4
 import psutil
 
 from morpheus_cdk.bundling import Bundler
+from morpheus_cdk.settings import this_machine
 from morpheus_cdk.stages import find_project, load_stage
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
@@ -41,7 +42,7 @@ class Runtime:
 
 def unpack_bundle(folder, endpoints, **overrides):
     """The local stage's runtime zip, as it is deployed."""
-    overrides |= {"architecture": "x86_64"} | {f"endpoints.{name}": url for name, url in endpoints.items()}
+    overrides |= this_machine() | {f"endpoints.{name}": url for name, url in endpoints.items()}
     bundle = Bundler(load_stage("local", overrides), find_project()).for_runtime()
     with zipfile.ZipFile(bundle.path) as archive:
         archive.extractall(folder)

@@ -12,6 +12,7 @@ type ErrorCode = Literal[
     "quota_exhausted",  # a daily or plan limit: an early retry cannot help
     "unavailable",
     "deadline",
+    "memory_failed",  # a turn was answered, but without recall or without being saved
     "no_answer",  # the model stopped before it gave what was asked for
     "internal",
 ]

@@ -41,8 +41,11 @@ class Toolbox:
 
     def after_call(self, event: AfterToolCallEvent) -> None:
         event.result = capped(event.result)
-        if isinstance(event.exception, MorpheusError):
-            self.failed.append(ToolFailure(event.exception.code, event.exception.message))
+        # Strands' own tools wrap what their sandbox raises.
+        for error in (event.exception, event.exception and event.exception.__cause__):
+            if isinstance(error, MorpheusError):
+                self.failed.append(ToolFailure(error.code, error.message))
+                break
 
     async def aclose(self) -> None:
         """Stop what a factory made for this agent, such as a sandbox."""
