@@ -7,10 +7,13 @@ import zipfile
 from pathlib import Path
 from urllib.parse import quote
 
+import httpx2
+import jwt
 import pytest
 import websockets
 from botocore.config import Config
 from botocore.exceptions import ClientError
+from cryptography.hazmat.primitives.asymmetric import ec
 from websockets.sync.client import connect
 
 from tests.e2e.waiting import eventually
@@ -145,6 +148,31 @@ def test_a_websocket_reaches_the_runtime(stack, deployment):
     with connect(url, additional_headers={"Authorization": "AWS4-HMAC-SHA256 fake"}) as socket:
         socket.send(" hello")
         assert socket.recv() == "/ws hello"
+
+
+def test_a_jwt_authorizer_admits_only_its_issuers_tokens_for_its_audience(stack, deployment):
+    key, other_key = (ec.generate_private_key(ec.SECP256R1()) for _ in range(2))
+    issuer = f"{deployment.state.env['AWS_ENDPOINT_URL']}/{stack.name}"  # a bucket serves it
+    discovery = ".well-known/openid-configuration"
+    authorizer = {"DiscoveryUrl": f"{issuer}/{discovery}", "AllowedAudience": ["us"]}
+    stack.put_runtime(
+        {"main.py": f"EDITION = 1{AGENT}"},
+        AuthorizerConfiguration={"CustomJWTAuthorizer": authorizer},
+        RequestHeaderConfiguration={"RequestHeaderAllowlist": ["Authorization"]},
+    )
+    public = jwt.algorithms.ECAlgorithm.to_jwk(key.public_key(), as_dict=True) | {"kid": "1"}
+    document = {"issuer": issuer, "jwks_uri": authorizer["DiscoveryUrl"], "keys": [public]}
+    deployment.client("s3").put_object(Bucket=stack.name, Key=discovery, Body=json.dumps(document))
+
+    def call(audience, signer):
+        token = jwt.encode({"iss": issuer, "aud": audience}, signer, "ES256", {"kid": "1"})
+        path = f"/runtimes/{quote(stack.arn, safe='')}/invocations?qualifier=live"
+        headers = {"Authorization": f"Bearer {token}"}
+        url = deployment.standins.url + path
+        return httpx2.post(url, content="200", headers=headers, timeout=120)
+
+    assert "Authorization" in call("us", key).json()["headers"]
+    assert call("them", key).status_code == call("us", other_key).status_code == 401
 
 
 def test_a_lambda_sees_only_its_bundle(stack, deployment):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import platform
 import re
 import shutil
 import signal
@@ -17,6 +16,7 @@ from tempfile import TemporaryDirectory
 import psutil
 from filelock import FileLock, Timeout
 
+from morpheus_cdk.settings import this_machine
 from morpheus_cdk.stages import find_project, load_stage
 from morpheus_cdk.toolkit import cdk_command
 from morpheus_llm.errors import MorpheusError
@@ -96,7 +96,7 @@ def deploy(
     deployment: Deployment, overrides: Mapping[str, str] = {}, on_line: Report = _quiet
 ) -> str:
     """`cdk deploy --all`, with bundles for this machine. Returns the CLI's output."""
-    deployment.overrides = {**overrides, **_this_machine(deployment)}
+    deployment.overrides = {**overrides, **_local_settings(deployment)}
     options = ("--all", "--require-approval=never", "--concurrency=3", "--progress=events")
     output = cdk(deployment, "deploy", *options, on_line=on_line)
     deployment.save()
@@ -113,12 +113,9 @@ def cdk(deployment: Deployment, *args: str, on_line: Report = _quiet) -> str:
         return _run(args[0], command, deployment, project, on_line)
 
 
-def _this_machine(deployment: Deployment) -> dict[str, str]:
-    return {
-        **{f"endpoints.{name}": url for name, url in standins_of(deployment).endpoints.items()},
-        "architecture": "x86_64" if platform.machine() == "x86_64" else "arm64",
-        "bundle_os": "macos" if sys.platform == "darwin" else "linux",
-    }
+def _local_settings(deployment: Deployment) -> dict[str, str]:
+    endpoints = standins_of(deployment).endpoints
+    return {f"endpoints.{name}": url for name, url in endpoints.items()} | this_machine()
 
 
 def _bootstrap(deployment: Deployment, qualifier: str, on_line: Report) -> None:
@@ -184,7 +181,7 @@ def _host(project: Path, account: str, region: str, keep: bool) -> Iterator[Depl
         deployment = Deployment(
             str(folder), str(project), host.pid, started, **json.loads(addresses)
         )
-        deployment.overrides = _this_machine(deployment)
+        deployment.overrides = _local_settings(deployment)
         deployment.save()
         yield deployment
         if kept := keep:

@@ -68,7 +68,7 @@ class McpService(Service):
         match method:
             case "initialize":
                 asked = params.get("protocolVersion")
-                result = {
+                result: dict[str, Any] = {
                     "protocolVersion": asked
                     if asked in PROTOCOL_VERSIONS
                     else PROTOCOL_VERSIONS[0],

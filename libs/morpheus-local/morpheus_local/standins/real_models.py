@@ -51,7 +51,7 @@ def openai(url: str, model: str, key: str = "") -> Backend:
 
 
 def _chat_request(model: str, request: Json) -> Json:
-    body = {"model": model, "messages": list(_messages(request))}
+    body: Json = {"model": model, "messages": list(_messages(request))}
     if limit := request.get("inferenceConfig", {}).get("maxTokens"):
         body["max_tokens"] = limit
     if specs := offered_tools(request):

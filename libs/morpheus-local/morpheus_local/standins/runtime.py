@@ -5,7 +5,7 @@ On AWS each session has a machine of its own. Here all sessions of an endpoint s
 
 import asyncio
 import uuid
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
@@ -16,7 +16,6 @@ import httpx2
 import jwt
 import websockets
 from botocore.exceptions import ClientError
-from starlette.background import BackgroundTask
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import WebSocketRoute
@@ -88,8 +87,7 @@ class Runtime(AwsService):
             SESSION_HEADER: headers[SESSION_HEADER],
             "Content-Type": reply.headers.get("content-type", ""),
         }
-        closing = BackgroundTask(reply.aclose)
-        return StreamingResponse(reply.aiter_raw(), headers=returned, background=closing)
+        return StreamingResponse(_chunks(reply), headers=returned)
 
     async def _relay(self, caller: WebSocket) -> None:
         try:
@@ -138,7 +136,7 @@ class Runtime(AwsService):
 
         if self._machine:
             with suppress(ClientError):
-                return await asyncio.to_thread(read)
+                return dict(await asyncio.to_thread(read))
         raise not_found(f"No endpoint or agent found with qualifier '{endpoint}' for '{arn}'")
 
     async def _process(self, config: Json, endpoint: str) -> RuntimeProcess:
@@ -152,6 +150,14 @@ class Runtime(AwsService):
                 self._processes.pop(key).stop()
             new = await asyncio.to_thread(RuntimeProcess, config, endpoint, *self._machine)
             return self._processes.setdefault(key, new)
+
+
+async def _chunks(reply: httpx2.Response) -> AsyncIterator[bytes]:
+    try:
+        async for chunk in reply.aiter_raw():
+            yield chunk
+    finally:  # also when the caller hangs up, so that the agent sees it
+        await reply.aclose()
 
 
 async def _pass_in(caller: WebSocket, agent: websockets.ClientConnection) -> None:

@@ -49,7 +49,7 @@ class RuntimeProcess:
             archive.extractall(self._folder)
         address = {"HOST": "127.0.0.1", "PORT": str(self.port)}
         self._process = subprocess.Popen(
-            [python, "-u", code["entryPoint"][-1]],  # without the tracing wrapper, if there is one
+            [python, "-uB", code["entryPoint"][-1]],  # without the tracing wrapper, if any
             cwd=self._folder,
             env={**config.get("environmentVariables", {}), **env, **address},
             stdin=subprocess.DEVNULL,
