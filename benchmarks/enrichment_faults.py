@@ -2,11 +2,12 @@
 
     python -m benchmarks.enrichment_faults [SELLERS …]    (default: 1000 10000)
 
-The stand-ins add no delay. Every hundred sellers, Tavily, the model and HubSpot each answer with a
-429 and a 500. One seller in ten is delivered again, before and after its result is stored. Scorers
-are killed in the run's first half, and one website in a hundred is dead.
+The stand-ins add no delay, and serve short pages. Every hundred sellers, Tavily, the model and
+HubSpot each answer with a 429 and a 500. Sellers that are under way or just stored are delivered
+again, scorers are killed in the run's first half, and one website in a hundred is dead.
 """
 
+import json
 import os
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from pathlib import Path
 
 import psutil
 
-from enrichment.queues import Message, Queue
+from enrichment.queues import Message
 from morpheus_cli.rehearsal import rehearsal
 from morpheus_cli.sellers.runs import store_of
 from morpheus_cli.target import Target
@@ -37,18 +38,20 @@ class Saboteur:
     def __init__(self, deployment: Deployment, target: Target, domains: list[str]) -> None:
         self.deployment, self.target, self.domains = deployment, target, domains
         self.standins = standins_of(deployment)
-        self.queue = Queue(target.output("ResearchQueueUrl"))
         self.first_seen: dict[str, tuple[datetime, int]] = {}  # researched at, times fetched
         self.done: Counter[str] = Counter()
         self.last_round = 0.0
         self.standins["tavily"].call("reset")
+        self.standins["tavily"].set("short_pages", True)
         self.standins["tavily"].set("unreachable", domains[99::100])
 
     def step(self) -> None:
         fetched = self.standins["tavily"].get("extracts")
         records = store_of(self.target).load(fetched.keys() - self.first_seen.keys())
-        again = [Message(id=key) for key in list(records)[::10]]
-        self.queue.send(again)
+        # Straight to a scorer: through the queue, they would wait behind the whole backlog.
+        again = [Message(id=key).model_dump_json() for key in list(records)[::10]]
+        if again:
+            self._invoke("Scorer", {"Records": [{"messageId": m, "body": m} for m in again]})
         self.done["duplicate deliveries"] += len(again)
         fetched = self.standins["tavily"].get("extracts")
         for key, record in records.items():
@@ -63,8 +66,13 @@ class Saboteur:
             self._kill_a_scorer()
         if time.monotonic() - self.last_round > SCHEDULE_SECONDS:
             self.last_round = time.monotonic()
-            intake = self.target.output("IntakeFunctionName")
-            self.target.client("lambda").invoke(FunctionName=intake, Payload=b"{}")
+            self._invoke("Intake", {})
+
+    def _invoke(self, function: str, event: object) -> None:
+        name = self.target.output(f"{function}FunctionName")
+        self.target.client("lambda").invoke(
+            FunctionName=name, InvocationType="Event", Payload=json.dumps(event)
+        )
 
     def _kill_a_scorer(self) -> None:
         scorer = self.target.output("ScorerFunctionName")
@@ -86,7 +94,7 @@ def run(deployment: Deployment, target: Target, size: int, file: Path) -> None:
         while cli.poll() is None:
             memory = max(memory, psutil.Process(cli.pid).memory_info().rss)
             saboteur.step()
-            time.sleep(1)
+            time.sleep(2)
     seconds = time.monotonic() - started
     patience = time.monotonic() + 120
     while any(record.unwritten for record in store.load(domains).values()):

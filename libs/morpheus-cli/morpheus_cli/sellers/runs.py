@@ -16,7 +16,7 @@ from morpheus_cli.sellers.results import Line
 from morpheus_cli.target import Target
 from morpheus_llm.errors import MorpheusError
 
-_POLL_SECONDS = (0.25, 3)  # at first, and at most
+_LONGEST_PAUSE_SECONDS = 3
 _DEAD_LETTERS = "DeadLetterQueueUrl"
 
 
@@ -68,8 +68,8 @@ def enrich(target: Target, sellers: Sequence[Seller], force: bool = False) -> Ru
                 message = f"{len(pending):,} sellers stay queued, but none has finished lately."
                 raise MorpheusError("unavailable", f"{message} See `morpheus logs`.")
             progress.update(bar, completed=len(sellers) - len(pending), description=str(run))
-            if pending:
-                time.sleep(min(_POLL_SECONDS[0] + quiet / 10, _POLL_SECONDS[1]))
+            if pending:  # every look costs reads, so a long or slow run is looked at less often
+                time.sleep(min(0.25 + len(pending) / 100 + quiet / 10, _LONGEST_PAUSE_SECONDS))
     return run
 
 

@@ -55,6 +55,7 @@ class Tavily(McpService):
         super().reset()
         self.unreachable: list[str] = []  # domains that have no pages
         self.extracts: Counter[str] = Counter()  # by domain
+        self.short_pages = False  # facts alone, for long runs on a small machine
         self._hidden_errors: list[int] = []
 
     def hide_error(self, status: int, times: int = 1) -> None:
@@ -114,7 +115,7 @@ class Tavily(McpService):
                 "title": page.title,
                 "content": _snippet(page),
                 "score": round(0.9 - rank / 10, 2),
-                "raw_content": page.text if include_raw_content else None,
+                "raw_content": self._text(page) if include_raw_content else None,
             }
             for rank, page in enumerate(pages)
             if registrable_domain(page.url) not in filters.get("exclude_domains", ())
@@ -131,8 +132,12 @@ class Tavily(McpService):
                 reply["failed_results"].append({"url": url, "error": "Failed to fetch url"})
             else:
                 self.extracts[domain] += 1
-                reply["results"].append({"url": url, "raw_content": web.page_at(url, domain).text})
+                text = self._text(web.page_at(url, domain))
+                reply["results"].append({"url": url, "raw_content": text})
         return reply
+
+    def _text(self, page: web.Page) -> str:
+        return page.short_text if self.short_pages else page.text
 
     def _own_pages(self, domain: str | None) -> list[web.Page]:
         if domain is None or domain in self.unreachable:

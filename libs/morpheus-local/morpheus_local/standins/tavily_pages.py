@@ -36,6 +36,11 @@ class Page:
     url: str
     title: str
     text: str
+    facts: tuple[str, ...]
+
+    @property
+    def short_text(self) -> str:
+        return "\n\n".join(filter(None, (self.title + ".", *self.facts)))
 
 
 def domain_for(name: str) -> str:
@@ -63,7 +68,7 @@ def _page(url: str, title: str, lead: str, *facts: str) -> Page:
         paragraphs[rng.randrange(len(paragraphs))] += f" {fact}"
     banner = f"![Banner]({site}/cdn/banner-{rng.getrandbits(64):x}.jpg)"
     lines = [f"# {LABEL} {title}.", lead, *menu, banner, *paragraphs, *menu, f"{LABEL} Made up."]
-    return Page(url, f"{LABEL} {title}", "\n\n".join(lines))
+    return Page(url, f"{LABEL} {title}", "\n\n".join(lines), (lead, *facts))
 
 
 @lru_cache(maxsize=256)
