@@ -24,6 +24,12 @@ from morpheus_cdk.stages import find_project, load_stage
 type Row = tuple[str, float, float, str]
 
 RUNS = 5
+TIMED_IMPORT = """
+import time
+started = time.perf_counter()
+import {module}
+print(time.perf_counter() - started)
+"""
 
 
 def measure() -> list[Row]:
@@ -34,12 +40,6 @@ def measure() -> list[Row]:
             _cold_import("scorer", "scorer", Path(scratch, "scorer")),
             _cold_import("lambda", "intake", Path(scratch, "intake")),
         ]
-
-
-def _seconds(command: list[str | Path], env: dict[str, str]) -> float:
-    started = time.perf_counter()
-    subprocess.run(command, env=env, check=True, capture_output=True)
-    return time.perf_counter() - started
 
 
 def _synthesis(scratch: Path) -> list[Row]:
@@ -54,7 +54,10 @@ def _synthesis(scratch: Path) -> list[Row]:
             "CDK_OUTDIR": str(scratch / "cdk.out"),
             "PYTHONPATH": str(scratch / "code"),
         }
-        return _seconds([sys.executable, find_project() / "app.py"], env)
+        app = find_project() / "app.py"
+        started = time.perf_counter()
+        subprocess.run([sys.executable, app], env=env, check=True, capture_output=True)
+        return time.perf_counter() - started
 
     synthesize(["**"])  # installs the dependencies, if this machine never has
     times = defaultdict(list)
@@ -84,11 +87,14 @@ def _cold_import(group: LambdaGroup, handler: str, scratch: Path) -> Row:
         sources = [name for name in archive.namelist() if not name.endswith(".pyc")]
         archive.extractall(scratch / "plain", sources)
     venv.create(scratch / "python", symlinks=True)
-    command = [scratch / "python/bin/python", "-B", "-P", "-c", f"import enrichment.{handler}"]
+    # Timed inside the process: a cold start does not wait for the interpreter to shut down.
+    code = TIMED_IMPORT.format(module=f"enrichment.{handler}")
+    command: list[str | Path] = [scratch / "python/bin/python", "-B", "-P", "-c", code]
     times = defaultdict(list)
     for _ in range(RUNS):
         for variant in ("ours", "plain"):
-            times[variant].append(_seconds(command, {"PYTHONPATH": str(scratch / variant)}))
+            env = {"PYTHONPATH": str(scratch / variant)}
+            times[variant].append(float(subprocess.check_output(command, env=env)))
     label = f"Lambda cold import, {handler}; baseline has no bytecode"
     return label, median(times["ours"]), median(times["plain"]), "s"
 
