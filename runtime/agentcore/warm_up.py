@@ -3,16 +3,27 @@
 Nothing here may read a secret, open a socket or draw a random number that outlives it.
 """
 
+from importlib import import_module
+
 from agentcore import tools
 from agentcore.config.loader import load_config
 from morpheus_llm import aws
 
 _SERVICES = ("bedrock-runtime", "bedrock-agentcore", "secretsmanager", "dynamodb")
+# What libraries would import during the first request.
+_LATE_IMPORTS = (
+    "encodings.idna",
+    "httpcore2",
+    "strands._context_manager.context_manager",
+    "strands.agent._agent_delegation",
+    "truststore",
+)
 
 
 def warm_up() -> None:
-    config = load_config()
-    tools.warm_up(config)
+    tools.warm_up(load_config())
+    for module in _LATE_IMPORTS:
+        import_module(module)
     for service in _SERVICES:
         # Loads the service's model. The made-up keys keep botocore from fetching the role's.
         aws.session().client(service, aws_access_key_id="-", aws_secret_access_key="-")

@@ -44,6 +44,9 @@ class Grant:
         return hashlib.sha256(json.dumps([purpose, *held]).encode()).digest()
 
 
+_GRANT = TypeAdapter(Grant)
+
+
 def exchange(grant: Grant, token_url: str, stage: str, **form: str) -> Grant:
     """Trade the refresh token or consent code in `form` for the grant's successor."""
     client = {"client_id": grant.client_id, "client_secret": grant.client_secret}
@@ -148,7 +151,7 @@ class GrantStore:
 
     def _parse(self, text: str) -> Grant:
         try:
-            return TypeAdapter(Grant).validate_json(text)
+            return _GRANT.validate_json(text)
         except ValidationError:
             login = command_to_set("hubspot-oauth", self.stage)
             message = f"The hubspot-oauth secret holds no grant. Run `{login}`."

@@ -12,7 +12,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
-_lock = threading.RLock()  # a finalizer can submit while this thread is submitting
+_lock = threading.Lock()
 _threads = ThreadPoolExecutor(max_workers=256, thread_name_prefix="morpheus")
 _END = object()
 

@@ -1,9 +1,9 @@
 """A corpus on disk: its documents, whose they are, and their passages."""
 
+import json
 import re
 import textwrap
 import unicodedata
-from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -30,9 +30,8 @@ class Document:
 
     def text(self) -> str:
         data = self.path.read_bytes()
-        wide = data.startswith((BOM_UTF16_LE, BOM_UTF16_BE))
         try:
-            text = data.decode("utf-16" if wide else "utf-8-sig")
+            text = data.decode(json.detect_encoding(data))  # UTF-8, 16 or 32
         except UnicodeDecodeError as error:  # a guess would garble prices and names
             raise _bad(self.path, "is not Unicode text. Save it as UTF-8") from error
         if "\0" in text:

@@ -57,7 +57,6 @@ class VoiceTools:
         for task in self._running.values():
             task.cancel()
         await self.toolbox.aclose()
-        await asyncio.to_thread(self._registry.cleanup)
 
     async def _run(self, tool: AgentTool, use: ToolUse, state: dict[str, Any]) -> ToolResult:
         try:

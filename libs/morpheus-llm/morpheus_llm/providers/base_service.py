@@ -82,7 +82,11 @@ class BaseAgentService(ABC):
 
         def build() -> None:
             _building.set(conversation)
-            conversation.adopt(self._make_agent(conversation.options))
+            try:
+                conversation.adopt(self._make_agent(conversation.options))
+            except Exception:
+                conversation.toolbox.close()
+                raise
 
         try:
             await asyncio.wait_for(asyncio.to_thread(build), remaining(DEFAULT_SECONDS))

@@ -96,7 +96,8 @@ class Conversation:
             return loop.relay(work)
 
         self.agent.stream_async = stream_async  # type: ignore[method-assign]
-        weakref.finalize(self.agent, _close_later, self.toolbox).atexit = False
+        self.agent.cleanup = self.toolbox.close  # type: ignore[method-assign]
+        weakref.finalize(self.agent, self.toolbox.close)
         return self.agent
 
     async def ask(
@@ -113,7 +114,6 @@ class Conversation:
 
     async def aclose(self) -> None:
         await self.toolbox.aclose()
-        await asyncio.to_thread(self.agent.cleanup)
 
     async def _take_turn(
         self, prompt: Any, on_event: Callable[[Any], None], arguments: dict[str, Any]
@@ -203,7 +203,3 @@ async def _bounded[T](call: Callable[..., T], *args: Any, share: float) -> T:
         return await asyncio.wait_for(asyncio.to_thread(call, *args), seconds)
     except TimeoutError as error:
         raise MorpheusError("unavailable", "AgentCore Memory did not answer in time.") from error
-
-
-def _close_later(toolbox: Toolbox) -> None:
-    loop.submit(toolbox.aclose())

@@ -1,14 +1,13 @@
 """One agent's tools: a tool that fails costs the agent that tool, never the request."""
 
 import asyncio
-import inspect
 import logging
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from strands.hooks import AfterToolCallEvent
 from strands.tools import ToolProvider
-from strands.types.tools import AgentTool
 
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.messages import capped
@@ -27,9 +26,10 @@ class Toolbox:
         self.failed: list[ToolFailure] = []  # in the current turn
         self.reaches_any_host = False
         self._owned: list[Any] = []
+        self._providers: list[ToolProvider] = []
 
     def fill(self, tools: list[Any], *, owned: bool) -> list[Any]:
-        """The tools to give Strands. An error in the list stands for a tool that is missing."""
+        """The tools to give Strands. Blocks. An error in the list stands for a missing tool."""
         self.missing += [ToolFailure(*t.args) for t in tools if isinstance(t, MorpheusError)]
         usable = [tool for tool in tools if not isinstance(tool, MorpheusError)]
         self.reaches_any_host = any(
@@ -37,7 +37,22 @@ class Toolbox:
         )
         if owned:
             self._owned += usable
-        return [_Optional(t, self.missing) if isinstance(t, ToolProvider) else t for t in usable]
+        return [each for tool in usable for each in self._offered_by(tool)]
+
+    def _offered_by(self, tool: Any) -> Sequence[Any]:
+        """Left to Strands, a server that cannot list its tools would fail the whole agent."""
+        if not isinstance(tool, ToolProvider):
+            return [tool]
+        tool.add_consumer(self)
+        self._providers.append(tool)
+        try:
+            return asyncio.run(tool.load_tools())
+        except MorpheusError as error:
+            self.missing.append(ToolFailure(error.code, error.message))
+        except Exception:
+            logger.exception("A tool server did not start")
+            self.missing.append(ToolFailure("unavailable", "A tool server could not be reached."))
+        return []
 
     def after_call(self, event: AfterToolCallEvent) -> None:
         event.result = capped(event.result)
@@ -47,39 +62,16 @@ class Toolbox:
                 self.failed.append(ToolFailure(error.code, error.message))
                 break
 
-    async def aclose(self) -> None:
-        """Stop what a factory made for this agent, such as a sandbox."""
-        while self._owned:
-            tool = self._owned.pop()
-            close = getattr(tool, "aclose", None) or getattr(tool, "close", None)
+    def close(self) -> None:
+        """Let go of tool servers, and stop what a factory made for this agent. Blocks."""
+        closers = [partial(provider.remove_consumer, self) for provider in self._providers]
+        closers += [tool.close for tool in self._owned if hasattr(tool, "close")]
+        self._providers, self._owned = [], []
+        for close in closers:
             try:
-                if inspect.iscoroutinefunction(close):
-                    await close()
-                elif close:
-                    await asyncio.to_thread(close)
+                close()
             except Exception:
                 logger.exception("A tool did not close")
 
-
-class _Optional(ToolProvider):
-    """Offers nothing, and records why, when its provider cannot list its tools."""
-
-    def __init__(self, provider: ToolProvider, missing: list[ToolFailure]) -> None:
-        self._provider = provider
-        self._missing = missing
-
-    async def load_tools(self, **kwargs: Any) -> Sequence[AgentTool]:
-        try:
-            return await self._provider.load_tools(**kwargs)
-        except MorpheusError as error:
-            self._missing.append(ToolFailure(error.code, error.message))
-        except Exception:
-            logger.exception("A tool server did not start")
-            self._missing.append(ToolFailure("unavailable", "A tool server could not be reached."))
-        return []
-
-    def add_consumer(self, consumer_id: Any, **kwargs: Any) -> None:
-        self._provider.add_consumer(consumer_id, **kwargs)
-
-    def remove_consumer(self, consumer_id: Any, **kwargs: Any) -> None:
-        self._provider.remove_consumer(consumer_id, **kwargs)
+    async def aclose(self) -> None:
+        await asyncio.to_thread(self.close)
