@@ -96,7 +96,7 @@ def run(deployment: Deployment, target: Target, size: int, file: Path) -> None:
             saboteur.step()
             time.sleep(2)
     seconds = time.monotonic() - started
-    patience = time.monotonic() + 120
+    patience = time.monotonic() + 8 * target.settings.enrichment.scorer_timeout_seconds
     while any(record.unwritten for record in store.load(domains).values()):
         assert time.monotonic() < patience, "Some results never got through the writer"
         time.sleep(2)

@@ -49,9 +49,12 @@ def _handle(message: Message, config: Config, pace: Pace) -> bool:
     """False hands the message back to SQS, which counts that towards dead-lettering it."""
     lease = config.settings.scorer_timeout_seconds
     try:
-        # No lease: it is done, or with a worker whose own message returns if that worker dies.
         if record := config.store.claim(message.id, lease):
             Attempt(record, config, pace).run()
+        else:
+            # It is with a worker whose own message returns if it dies; or it is done, and that
+            # worker may have died before telling the writer, which ignores what it has written.
+            config.hubspot_queue.send([message])
     except Exception as error:
         if isinstance(error, MorpheusError) and error.code == "throttled":  # by DynamoDB
             config.research_queue.send([message], min(lease, LONGEST_DELAY))

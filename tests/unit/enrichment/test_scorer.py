@@ -200,7 +200,8 @@ def test_lost_messages_are_sent_again_and_research_is_not_repeated(pipeline, lat
     delivery = pipeline.research_queue.take()
     pipeline.score(delivery)
     pipeline.hubspot_queue.take()
-    pipeline.score(delivery)
+    pipeline.score(delivery)  # as after a crash between storing and telling the writer
+    assert len(pipeline.hubspot_queue.take()["Records"]) == 1
     later(2 * HOUR)
     pipeline.sweep()
     assert [message.id for message in pipeline.hubspot_queue.messages] == [ACME]
