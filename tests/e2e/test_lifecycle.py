@@ -1,6 +1,8 @@
 """A stage's whole life. These run last, in order, and end by destroying the shared deployment."""
 
+import os
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -29,26 +31,27 @@ def stacks(deployment):
     }
 
 
-def test_data_outlives_a_deploy_with_no_change_and_one_with_new_code(deployment, tmp_path):
+def test_data_outlives_a_deploy_with_new_code_and_one_with_no_change(deployment, tmp_path):
     assert deployment.morpheus("secrets", "set", "hubspot-webhook", input=WEBHOOK_SECRET).code == 0
     chat(deployment, "My nickname is Zephyr.")
 
-    before, outputs = stacks(deployment), deployment.outputs
-    output = local.cdk(deployment.state, "deploy", "--all", "--require-approval=never")
-    assert output.count("(no changes)") == 3
-    assert (stacks(deployment), deployment.outputs) == (before, outputs)
+    outputs = deployment.outputs
 
     changed = shutil.copytree(Path(agentcore.__file__).parent, tmp_path / "code/agentcore")
     main = changed / "main.py"
     main.write_text(main.read_text().replace("import gc\n", f"import gc\nprint({MARKER!r})\n"))
     contacts = tmp_path / "contacts.csv"
     contacts.write_text("First Name,Last Name,Phone Number\nMina,Park,+1 202 555 0199\n")
-    env = {"PYTHONPATH": str(changed.parent)}
+    env = {"PYTHONPATH": os.pathsep.join([str(changed.parent), *sys.path])}
     again = deployment.morpheus("local", "up", "--contacts", contacts, "--json", env=env)
     assert again.code == 0, again.stderr
     now = again.json["outputs"]
     assert int(now["RuntimeVersion"]) > int(outputs["RuntimeVersion"])
     assert now["MemoryId"] == outputs["MemoryId"]
+
+    updated = stacks(deployment)
+    assert deployment.morpheus("local", "up", "--json", env=env).json["outputs"] == now
+    assert stacks(deployment) == updated and len(updated) == 3
 
     assert "Zephyr" in chat(deployment, "Hello again")
     assert "Zephyr" in chat(deployment, "Hello again", session="a-new-session")
