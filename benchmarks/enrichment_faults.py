@@ -131,6 +131,12 @@ def main(sizes: list[int]) -> None:
     with tempfile.TemporaryDirectory() as home:
         os.environ["MORPHEUS_HOME"] = home  # apart from any local stage that is running
         with rehearsal(overrides=OVERRIDES) as target:
+            # Six timeouts, like the schedule's five minutes, would dominate a short run.
+            redeliver_after = target.settings.enrichment.scorer_timeout_seconds + 2
+            target.client("sqs").set_queue_attributes(
+                QueueUrl=target.output("ResearchQueueUrl"),
+                Attributes={"VisibilityTimeout": str(redeliver_after)},
+            )
             for size in sizes:
                 run(load_deployment(), target, size, Path(home, "sellers.csv"))
 
