@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 import venv
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
@@ -72,12 +73,21 @@ def serve(folder: Path, packages: Path, account: str, region: str) -> None:
     ministack.wait()
 
 
+def delete(folder: Path) -> None:
+    """Unpacked bundles are 20,000 files, and on some disks each deletion waits its turn."""
+    tree = list(folder.walk())
+    with ThreadPoolExecutor(16) as pool:
+        pool.map(Path.unlink, [parent / name for parent, _, names in tree for name in names])
+        pool.map(Path.rmdir, [parent for parent, folders, _ in tree if not folders])
+    shutil.rmtree(folder, ignore_errors=True)
+
+
 def shut_down(folder: Path) -> NoReturn:
     children = psutil.Process().children(recursive=True)
     for child in children:
         with suppress(psutil.Error):
             child.kill()
-    shutil.rmtree(folder, ignore_errors=True)
+    delete(folder)
     os.killpg(0, signal.SIGKILL)
     raise SystemExit
 
