@@ -49,7 +49,10 @@ def needs_of(settings: RuntimeSettings, region: str, corpora_dirs: Sequence[Path
 def _services() -> dict[BaseAgentService, str]:
     found: dict[Any, str] = {make_agent(name): name for name in agent_names()}
     modules = pkgutil.iter_modules(agents.__path__, f"{agents.__name__}.")
-    owners = [*(importlib.import_module(module.name) for module in modules), *WORKFLOWS.values()]
+    owners: list[Any] = [
+        *(importlib.import_module(module.name) for module in modules),
+        *WORKFLOWS.values(),
+    ]
     for owner in owners:
         for name, value in vars(owner).items():
             if isinstance(value, BaseAgentService):

@@ -14,6 +14,10 @@ StageOption = Annotated[
     str, typer.Option("--stage", envvar="MORPHEUS_STAGE", help="The stage to act on.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print data as JSON on stdout.")]
+ActorOption = Annotated[str | None, typer.Option(help="Who is calling. Memory belongs to them.")]
+TenantOption = Annotated[str | None, typer.Option(help="The actor's tenant.")]
+PersonaOption = Annotated[str | None, typer.Option(help="Such as sales_rep or researcher.")]
+SessionOption = Annotated[str | None, typer.Option(help="Any name. Reuse it to carry on.")]
 YesOption = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")]
 SettingsOption = Annotated[
     list[str] | None, typer.Option("--context", "-c", help="A setting, as dotted.key=value.")
@@ -33,6 +37,20 @@ def print_json(data: Any) -> None:
     print(json.dumps(data, default=str), flush=True)
 
 
+def warn(*warnings: dict[str, Any]) -> None:
+    """Show warnings as the runtime sends them."""
+    for warning in warnings:
+        err.print(f"Warning: {plain(warning['message'])}", style="yellow")
+
+
+def output_of(reply: dict[str, Any]) -> dict[str, Any]:
+    """A runtime reply's output. Shows its warnings, and raises its error."""
+    warn(*reply.get("warnings", []))
+    if not reply["ok"]:
+        raise MorpheusError(reply["error"]["code"], reply["error"]["message"])
+    return dict(reply["output"])
+
+
 def report(sentence: str, as_json: bool, **data: Any) -> None:
     """The outcome of a command that succeeded."""
     if as_json:
@@ -46,6 +64,16 @@ def confirm(question: str, yes: bool) -> None:
         raise MorpheusError("invalid_input", f"{question} There is no terminal to ask: add --yes.")
     if not yes:
         typer.confirm(question, abort=True, err=True)
+
+
+def read_secret(name: str) -> str:
+    """By prompt or stdin, so that it reaches no shell history or process list."""
+    hidden = sys.stdin.isatty()
+    typed = typer.prompt(name, hide_input=True, err=True) if hidden else sys.stdin.read()
+    value = str(typed).lstrip("\ufeff").strip()
+    if not re.fullmatch(r"[!-~]+", value):
+        raise MorpheusError("invalid_input", f"Type or pipe in the {name}: one word, no spaces.")
+    return value
 
 
 def parse_settings(settings: list[str] | None) -> dict[str, str]:

@@ -127,7 +127,7 @@ class Call:
             try:
                 notes += [f"Remembered about this user: {r}" for r in self._memory.recall(_RECALL)]
             except MorpheusError as error:
-                warnings.append(MorpheusError(error.code, f"Nothing was recalled. {error}"))
+                warnings.append(MorpheusError("memory_failed", f"Nothing was recalled. {error}"))
         for warning in warnings:
             self._outbox.put_nowait(warning)  # nobody waits on the queue yet
         return BidiAgent(

@@ -55,7 +55,7 @@ class Transcript:
             if self._memory:
                 await asyncio.to_thread(self._memory.save, turn, learn=self._learn)
         except MorpheusError as error:
-            self._warn(MorpheusError(error.code, f"This turn was not saved. {error}"))
+            self._warn(MorpheusError("memory_failed", f"This turn was not saved. {error}"))
 
 
 def _screened(guardrail: Guardrail, role: Role, text: str) -> str:

@@ -94,7 +94,7 @@ class DiallerWorkflow(BaseWorkflow[Who, Briefing]):
                 await asyncio.wait_for(saving, remaining(2 * SAVE_SECONDS) / 2)
             except (MorpheusError, TimeoutError) as error:
                 message = f"The brief was not saved for follow-up questions. {error}"
-                self.warn(MorpheusError("unavailable", message.strip()))
+                self.warn(MorpheusError("memory_failed", message.strip()))
         return words
 
 

@@ -8,11 +8,22 @@ from uuid import uuid4
 
 import typer
 
-from morpheus_cli.output import JsonOption, StageOption, err, out, plain, print_json
+from morpheus_cli.output import (
+    ActorOption,
+    JsonOption,
+    PersonaOption,
+    SessionOption,
+    StageOption,
+    TenantOption,
+    err,
+    out,
+    plain,
+    print_json,
+    warn,
+)
 from morpheus_llm.errors import MorpheusError
 
 app = typer.Typer()
-SessionOption = Annotated[str | None, typer.Option(help="Any name. Reuse it to carry on.")]
 
 
 @app.command()
@@ -20,9 +31,9 @@ def chat(
     prompt: Annotated[
         str | None, typer.Argument(help="One question. Without it, converse.")
     ] = None,
-    persona: Annotated[str | None, typer.Option(help="Such as sales_rep or researcher.")] = None,
-    actor: Annotated[str | None, typer.Option(help="Whose long-term memory to use.")] = None,
-    tenant: Annotated[str | None, typer.Option(help="The actor's tenant.")] = None,
+    persona: PersonaOption = None,
+    actor: ActorOption = None,
+    tenant: TenantOption = None,
     session: SessionOption = None,
     stage: StageOption = "local",
     as_json: JsonOption = False,
@@ -88,8 +99,7 @@ def _show_stream(events: Iterator[dict[str, Any]]) -> dict[str, Any]:
         in_line = event["type"] == "text"
         if event["type"] == "tool":
             err.print(f"→ {plain(event['name'])}", style="cyan")
-    for warning in event.get("warnings", []):
-        err.print(f"Warning: {plain(warning['message'])}", style="yellow")
+    warn(*event.get("warnings", []))
     if not event["ok"]:
         err.print(f"Error: {plain(event['error']['message'])}", style="red")
     elif event["stop_reason"] != "end_turn":

@@ -9,7 +9,18 @@ from uuid import uuid4
 
 import typer
 
-from morpheus_cli.output import JsonOption, StageOption, err, out, plain, print_json
+from morpheus_cli.output import (
+    ActorOption,
+    JsonOption,
+    SessionOption,
+    StageOption,
+    TenantOption,
+    YesOption,
+    err,
+    out,
+    output_of,
+    print_json,
+)
 from morpheus_llm.errors import MorpheusError
 
 app = typer.Typer()
@@ -19,9 +30,6 @@ PhoneArgument = Annotated[
     list[str] | None, typer.Argument(help="The number, however it is written.")
 ]
 ContactOption = Annotated[str | None, typer.Option(help="A contact's id, to pick one of several.")]
-ActorOption = Annotated[str | None, typer.Option(help="Who is calling.")]
-TenantOption = Annotated[str | None, typer.Option(help="The actor's tenant.")]
-SessionOption = Annotated[str | None, typer.Option(help="Any name. Reuse it to carry on.")]
 
 
 @app.command()
@@ -41,7 +49,7 @@ def brief(
     who, session = _who(phone, contact), session or uuid4().hex[:12]
     payload = {"workflow": "dialler", "input": who, "actor_id": actor, "tenant_id": tenant}
     reply = Target(stage).invoke(payload, session)
-    output = _output_of(reply)
+    output = output_of(reply)
     if as_json:
         print_json(reply)
     else:
@@ -55,7 +63,7 @@ def brief(
 def wrap_up(
     phone: PhoneArgument = None,
     notes: Annotated[str | None, typer.Option(help="By default, typed or piped in.")] = None,
-    yes: Annotated[bool, typer.Option("--yes", help="Log it without asking.")] = False,
+    yes: YesOption = False,
     confirm: Annotated[str | None, typer.Option(help="Log the draft with this id.")] = None,
     contact: ContactOption = None,
     actor: ActorOption = None,
@@ -83,13 +91,13 @@ def wrap_up(
     else:
         offset = time.localtime().tm_gmtoff // 60
         reply = send(**who, notes=notes or _read_notes(), utc_offset_minutes=offset)
-    output = _output_of(reply)
+    output = output_of(reply)
     if not as_json and output["draft"]:
         print_draft(output["draft"])
     elif not as_json:
         print_matches(output)
     if output["status"] == "preview" and (yes or _agrees(as_json)):
-        output = _output_of(reply := send(confirm=output["draft"]["id"]))
+        output = output_of(reply := send(confirm=output["draft"]["id"]))
     if as_json:
         print_json(reply)
     elif output["draft"]:
@@ -114,14 +122,6 @@ def _read_notes() -> str:
 
 def _agrees(as_json: bool) -> bool:
     return sys.stdin.isatty() and not as_json and typer.confirm("\nLog this in HubSpot?", err=True)
-
-
-def _output_of(reply: dict[str, Any]) -> dict[str, Any]:
-    for warning in reply.get("warnings", []):
-        err.print(f"Warning: {plain(warning['message'])}", style="yellow")
-    if not reply["ok"]:
-        raise MorpheusError(reply["error"]["code"], reply["error"]["message"])
-    return dict(reply["output"])
 
 
 def _print_result(output: dict[str, Any], flags: str) -> None:

@@ -5,7 +5,14 @@ from typing import Annotated
 
 import typer
 
-from morpheus_cli.output import JsonOption, StageOption, err, out, print_json
+from morpheus_cli.output import (
+    JsonOption,
+    StageOption,
+    err,
+    out,
+    print_json,
+    read_secret,
+)
 from morpheus_llm.errors import MorpheusError
 
 app = typer.Typer()
@@ -32,7 +39,7 @@ def login(
     target = Target(stage)
     store = GrantStore(target.secret_id("hubspot-oauth"), target.output("TableName"), stage)
     if client_id:
-        client = Grant(client_id.strip(), _read_client_secret(), "")
+        client = Grant(client_id.strip(), read_secret("client secret"), "")
     elif target.has_secret("hubspot-oauth"):
         last = store.read()
         client = Grant(last.client_id, last.client_secret, "")
@@ -55,14 +62,6 @@ def setup(stage: StageOption = "local", as_json: JsonOption = False) -> None:
         print_json({"created": created})
     else:
         out.print(f"Created {', '.join(created)}." if created else "Every property already exists.")
-
-
-def _read_client_secret() -> str:
-    if sys.stdin.isatty():
-        return str(typer.prompt("Client secret", hide_input=True, err=True)).strip()
-    if secret := sys.stdin.read().lstrip("\ufeff").strip():
-        return secret
-    raise MorpheusError("invalid_input", "Pipe in the connector's client secret.")
 
 
 def _open(url: str) -> None:

@@ -9,6 +9,7 @@ import typer
 from morpheus_cli.output import (
     JsonOption,
     StageOption,
+    TenantOption,
     YesOption,
     confirm,
     out,
@@ -97,7 +98,7 @@ def logs(
 @app.command()
 def forget(
     actor: Annotated[str | None, typer.Option(help="An actor id, as callers send it.")] = None,
-    tenant: Annotated[str | None, typer.Option(help="The actor's tenant.")] = None,
+    tenant: TenantOption = None,
     seller: Annotated[str | None, typer.Option(help="A seller's domain, or its name.")] = None,
     yes: YesOption = False,
     stage: StageOption = "local",

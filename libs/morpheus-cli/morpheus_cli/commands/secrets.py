@@ -1,12 +1,10 @@
-"""`morpheus secrets`. Values come by prompt or stdin, so they reach no history or process list."""
+"""`morpheus secrets`."""
 
-import sys
 from typing import Annotated, Literal, get_args
 
 import typer
 
-from morpheus_cli.output import JsonOption, StageOption, err, out, print_json
-from morpheus_llm.errors import MorpheusError
+from morpheus_cli.output import JsonOption, StageOption, err, out, print_json, read_secret
 
 app = typer.Typer()
 secrets = typer.Typer(help="Set and list a stage's secrets.", no_args_is_help=True)
@@ -24,15 +22,7 @@ def set_secret(
 
     target = Target(stage)
     target.secret_id(name)  # fail before asking
-    typed = (
-        typer.prompt(name, hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.read()
-    )
-    value = typed.lstrip("\ufeff").strip()
-    if not (value and value.isascii() and value.isprintable() and " " not in value):
-        raise MorpheusError(
-            "invalid_input", "A key is one word with no spaces. Paste only the key."
-        )
-    target.set_secret(name, value)
+    target.set_secret(name, read_secret(f"{name} key"))
     if as_json:
         print_json({"name": name, "set": True})
     err.print(f"Stored {name}. Running code picks it up within five minutes.")

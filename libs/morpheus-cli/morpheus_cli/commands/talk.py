@@ -6,7 +6,19 @@ from uuid import uuid4
 
 import typer
 
-from morpheus_cli.output import JsonOption, StageOption, err, out, plain, print_json
+from morpheus_cli.output import (
+    ActorOption,
+    JsonOption,
+    PersonaOption,
+    SessionOption,
+    StageOption,
+    TenantOption,
+    err,
+    out,
+    plain,
+    print_json,
+    warn,
+)
 from morpheus_llm.errors import MorpheusError
 
 app = typer.Typer()
@@ -19,10 +31,10 @@ def talk(
         typer.Argument(help="WAV files, one per question. Without any, use the microphone."),
     ] = None,
     save: Annotated[Path | None, typer.Option(help="Write the answers to this WAV file.")] = None,
-    persona: Annotated[str | None, typer.Option(help="Such as sales_rep or researcher.")] = None,
-    actor: Annotated[str | None, typer.Option(help="Whose long-term memory to use.")] = None,
-    tenant: Annotated[str | None, typer.Option(help="The actor's tenant.")] = None,
-    session: Annotated[str | None, typer.Option(help="Any name. Reuse it to carry on.")] = None,
+    persona: PersonaOption = None,
+    actor: ActorOption = None,
+    tenant: TenantOption = None,
+    session: SessionOption = None,
     stage: StageOption = "local",
     as_json: JsonOption = False,
 ) -> None:
@@ -59,4 +71,4 @@ def _show(event: dict[str, Any]) -> None:
         case "tool":
             err.print(f"→ {plain(event['name'])}", style="cyan")
         case "warning":
-            err.print(f"Warning: {plain(event['message'])}", style="yellow")
+            warn(event)

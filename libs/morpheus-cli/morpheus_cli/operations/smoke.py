@@ -3,7 +3,7 @@
 from botocore.exceptions import BotoCoreError, ClientError
 
 from morpheus_cli.failures import explain
-from morpheus_cli.output import err, plain
+from morpheus_cli.output import output_of
 from morpheus_cli.target import Target
 from morpheus_llm.errors import MorpheusError
 
@@ -21,11 +21,8 @@ def smoke_test(target: Target) -> None:
             reply = target.invoke({"prompt": "Say hello in one word.", **caller})
         except (BotoCoreError, ClientError) as error:
             raise explain(error) from error
-        if not reply["ok"]:
-            raise MorpheusError(reply["error"]["code"], reply["error"]["message"])
-        if reply["stop_reason"] != "end_turn" or not reply["output"]["text"]:
+        if not output_of(reply)["text"] or reply["stop_reason"] != "end_turn":
             raise MorpheusError("no_answer", f"The model stopped early: {reply['stop_reason']}.")
         for warning in reply.get("warnings", []):
             if warning["code"] == "memory_failed":
                 raise MorpheusError("memory_failed", warning["message"])
-            err.print(f"Warning: {plain(warning['message'])}", style="yellow")

@@ -9,11 +9,12 @@ from morpheus_llm.deadline import remaining
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.hubspot_oauth import LEASE_SECONDS
 from morpheus_llm.hubspot_tokens import AccessTokens, tokens_for
+from morpheus_llm.settings import Endpoints
 from morpheus_llm.tools.capabilities import Capability, declare
 from morpheus_llm.tools.mcp import SharedMCP
 
-MCP_URL = "https://mcp.hubspot.com/"
-TOKEN_URL = "https://mcp.hubspot.com/oauth/v3/token"
+MCP_URL = Endpoints().hubspot_mcp
+TOKEN_URL = Endpoints().hubspot_token
 
 # The server can also edit records and publish pages, and gains tools without notice.
 READ_ONLY_TOOLS = frozenset(
