@@ -6,13 +6,17 @@ from importlib import import_module
 
 import tests.conftest  # noqa: F401 (fake credentials and loopback endpoints)
 
-# The last two take minutes each, so they run only by name.
 QUICK = ("runtime", "dialler", "enrichment", "specialists", "synthesis", "commands")
-NAMES = (*QUICK, "soak", "enrichment_faults")
+NAMES = (*QUICK, "soak", "enrichment_faults")  # these two take minutes, so they run only by name
 
 
 def figure(value, unit):
     return f"{value:,.0f} {unit}" if value >= 100 or value == int(value) else f"{value:.3g} {unit}"
+
+
+def ratio(ours, baseline, unit):
+    """Above 1, Morpheus is ahead."""
+    return ours / baseline if unit.endswith("second") else baseline / ours
 
 
 def main(names):
@@ -25,7 +29,11 @@ def main(names):
         rows = list(benchmark.measure())
         print("| What | Morpheus | Baseline | Ratio |\n|---|---|---|---|")
         for label, ours, baseline, unit in rows:
-            against = f"{figure(baseline, unit)} | {baseline / ours:.1f}x" if baseline else " | "
+            against = (
+                f"{figure(baseline, unit)} | {ratio(ours, baseline, unit):.1f}x"
+                if baseline
+                else " | "
+            )
             print(f"| {label} | {figure(ours, unit)} | {against} |", flush=True)
         os.environ.clear()
         os.environ.update(environment)

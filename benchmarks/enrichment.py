@@ -1,4 +1,4 @@
-"""Enrichment against a plain Strands agent: `python -m benchmarks.enrichment`.
+"""Enrichment against a plain Strands agent.
 
 Both sides run warm in this process, on the same sellers and pages. Our Lambda-seconds are the
 scorer's and the writer's together, with their DynamoDB and SQS calls, which go to moto.
@@ -172,8 +172,3 @@ def measure() -> list[tuple[str, float, float, str]]:
         ("Enrichment model input", *tokens, "tokens per seller"),
         ("Enrichment fields found", medians(fields, 0, 0), medians(fields, 1, 0), "per seller"),
     ]
-
-
-if __name__ == "__main__":
-    for label, ours, theirs, unit in measure():
-        print(f"{label}: {ours:,.2f} against {theirs:,.2f} {unit} ({ours / theirs:.2f}x)")

@@ -1,7 +1,5 @@
 """Many sellers through the local deployment while things break.
 
-    python -m benchmarks.enrichment_faults [SELLERS …]    (default: 1000 10000)
-
 The stand-ins add no delay, and serve short pages. Every hundred sellers, Tavily, the model and
 HubSpot each answer with a 429 and a 500. Sellers that are under way or just stored are delivered
 again, scorers are killed in the run's first half, and one website in a hundred is dead.
@@ -27,6 +25,9 @@ from morpheus_cli.target import Target
 from morpheus_local.deployment import standins_of
 from morpheus_local.state import Deployment, load_deployment
 
+type Row = tuple[str, float, None, str]
+
+SIZES = (1000, 10_000)
 OVERRIDES = {"enrichment.concurrency": "3", "enrichment.max_seconds": "8"}
 KILL_AT = (0.05, 0.2, 0.35)  # shares of the run
 SCHEDULE_SECONDS = 5  # in place of five minutes, which would dominate a short run
@@ -84,7 +85,7 @@ class Saboteur:
                     return
 
 
-def run(deployment: Deployment, target: Target, size: int, file: Path) -> None:
+def run(deployment: Deployment, target: Target, size: int, file: Path) -> list[Row]:
     domains = [f"seller-{number}-of-{size}.example" for number in range(size)]
     file.write_text("\n".join(["Website,Owner", *(f"{domain},Sam" for domain in domains)]))
     saboteur, store = Saboteur(deployment, target, domains), store_of(target)
@@ -109,14 +110,14 @@ def run(deployment: Deployment, target: Target, size: int, file: Path) -> None:
         for key, first in saboteur.first_seen.items()
     )
     dead = sum(_length(target, f"{queue}DeadLetterQueueUrl") for queue in ("Research", "Hubspot"))
-    print(
-        f"{size:,} sellers: {scored:,} scored, {failed:,} failed with a reason,"
-        f" {size - scored - failed} lost, {repeated} researched again, {dead} dead letters;"
-        f" {1000 * seconds / size:.0f} ms a seller, CLI {memory / 1e6:.0f} MB;"
-        f" {', '.join(f'{count:,} {fault}' for fault, count in saboteur.done.items())}",
-        flush=True,
-    )
-    assert (scored + failed, repeated, dead) == (size, 0, 0)
+    assert (scored + failed, repeated, dead) == (size, 0, 0), (scored, failed, repeated, dead)
+    faults = ", ".join(f"{count:,} {fault}" for fault, count in saboteur.done.items())
+    return [
+        (f"{size:,} sellers with {faults}: scored", scored, None, ""),
+        (f"{size:,} sellers: failed with a reason", failed, None, ""),
+        (f"{size:,} sellers: time for each", 1000 * seconds / size, None, "ms"),
+        (f"{size:,} sellers: the command's peak memory", memory / 1e6, None, "MB"),
+    ]
 
 
 def _length(target: Target, queue: str) -> int:
@@ -127,19 +128,9 @@ def _length(target: Target, queue: str) -> int:
     return int(reply["Attributes"][name])
 
 
-def main(sizes: list[int]) -> None:
+def measure() -> list[Row]:
     with tempfile.TemporaryDirectory() as home:
         os.environ["MORPHEUS_HOME"] = home  # apart from any local stage that is running
         with rehearsal(overrides=OVERRIDES) as target:
-            # Six timeouts, like the schedule's five minutes, would dominate a short run.
-            redeliver_after = target.settings.enrichment.scorer_timeout_seconds + 2
-            target.client("sqs").set_queue_attributes(
-                QueueUrl=target.output("ResearchQueueUrl"),
-                Attributes={"VisibilityTimeout": str(redeliver_after)},
-            )
-            for size in sizes:
-                run(load_deployment(), target, size, Path(home, "sellers.csv"))
-
-
-if __name__ == "__main__":
-    main([int(size) for size in sys.argv[1:]] or [1000, 10_000])
+            file = Path(home, "sellers.csv")
+            return [row for size in SIZES for row in run(load_deployment(), target, size, file)]

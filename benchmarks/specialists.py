@@ -56,8 +56,3 @@ def measure() -> list[tuple[str, float, float | None, str]]:
             ("Specialist search, 10,000 passages, longest query, p99", p99(140), None, "ms"),
             ("Indexing 10,000 passages at start", indexing, None, "s"),
         ]
-
-
-if __name__ == "__main__":
-    for label, ours, _, unit in measure():
-        print(f"{label}: {ours:.2f} {unit}")

@@ -97,8 +97,3 @@ def _cold_import(group: LambdaGroup, handler: str, scratch: Path) -> Row:
             times[variant].append(float(subprocess.check_output(command, env=env)))
     label = f"Lambda cold import, {handler}; baseline has no bytecode"
     return label, median(times["ours"]), median(times["plain"]), "s"
-
-
-if __name__ == "__main__":
-    for label, ours, baseline, unit in measure():
-        print(f"{label}: {ours:.2f} {unit} against {baseline:.2f} {unit}")

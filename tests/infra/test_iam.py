@@ -4,6 +4,7 @@ This module runs after the unit tests and judges their calls too. Its own tour o
 enough for it to run alone.
 """
 
+# ruff: noqa: F401, F811 (fixtures imported from another folder)
 import json
 import re
 
@@ -16,7 +17,7 @@ from morpheus_local.standins.model import ToolCall
 from tests.aws_calls import CALLS
 from tests.infra.iam.roles import Roles
 from tests.infra.synthesis import EVERYTHING, listed, synthesize
-from tests.unit.enrichment.conftest import crm, later, pipeline  # noqa: F401
+from tests.unit.enrichment.conftest import crm, later, pipeline
 from tests.unit.enrichment.webhooks import change, signature_headers
 
 POLLING = "Lambda polls the queue with the function's role."
@@ -71,7 +72,7 @@ def tour_the_runtime(invoke, configure, standins, monkeypatch):
     tools.shut_down()
 
 
-def tour_enrichment(pipeline, crm, later):  # noqa: F811
+def tour_enrichment(pipeline, crm, later):
     """Each message also goes through SQS, and each worker meets a fault that it must wait out."""
     for name, held in (("Research", pipeline.research_queue), ("Hubspot", pipeline.hubspot_queue)):
         real = Queue(aws_clients.client("sqs").create_queue(QueueName=name)["QueueUrl"])
@@ -106,7 +107,7 @@ def test_every_call_is_allowed_and_every_action_is_used(
     monkeypatch,
     pipeline,
     crm,
-    later,  # noqa: F811
+    later,
 ):
     # Other tests set models that this stage does not, and secrets of their own.
     CALLS.difference_update([c for c in CALLS if c.resource.startswith(("model/", "test's"))])

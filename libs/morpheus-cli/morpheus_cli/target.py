@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import Any
 
 from botocore.exceptions import ClientError
-from morpheus_local.state import load_deployment
 
 from morpheus_cdk.stages import load_stage
 from morpheus_cli import runtime_client
@@ -15,6 +14,7 @@ from morpheus_cli.output import err
 from morpheus_llm import aws, loop
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.secrets import Secret, SecretName
+from morpheus_local.state import load_deployment
 
 STACKS = ("State", "Runtime", "Enrichment")
 
