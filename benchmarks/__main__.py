@@ -29,11 +29,9 @@ def main(names):
         rows = list(benchmark.measure())
         print("| What | Morpheus | Baseline | Ratio |\n|---|---|---|---|")
         for label, ours, baseline, unit in rows:
-            against = (
-                f"{figure(baseline, unit)} | {ratio(ours, baseline, unit):.1f}x"
-                if baseline
-                else " | "
-            )
+            against = " | "
+            if baseline:
+                against = f"{figure(baseline, unit)} | {ratio(ours, baseline, unit):.1f}x"
             print(f"| {label} | {figure(ours, unit)} | {against} |", flush=True)
         os.environ.clear()
         os.environ.update(environment)

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import random
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from functools import partial
@@ -16,6 +15,7 @@ from agentcore import tools
 from agentcore.config.loader import load_config
 from agentcore.request import Payload, answer, failure
 from agentcore.validation import parse
+from agentcore.warm_up import after_restore
 from morpheus_llm import loop
 from morpheus_llm.errors import MorpheusError
 
@@ -29,7 +29,7 @@ class App(BedrockAgentCoreApp):
     """
 
     async def _handle_invocation(self, request: Request) -> Response:
-        random.seed()  # every session restored from a snapshot starts with the same state
+        after_restore()
         context = self._build_request_context(request)
         try:
             payload = parse(Payload, await _read_body(request))
@@ -40,6 +40,10 @@ class App(BedrockAgentCoreApp):
             return StreamingResponse(_events(work), media_type="text/event-stream")
         reply = await asyncio.wrap_future(loop.submit(work()))
         return Response(json.dumps(reply), media_type="application/json")
+
+    async def _handle_ping(self, request: Request) -> Response:  # type: ignore[override]
+        """Async, so that it waits for no thread."""
+        return super()._handle_ping(request)  # type: ignore[no-any-return,no-untyped-call]
 
 
 async def _read_body(request: Request) -> bytes:

@@ -2,6 +2,7 @@
 
 import gc
 import os
+import sys
 
 
 def main() -> None:
@@ -15,7 +16,9 @@ def main() -> None:
     configure_logging()
     warm_up()
     gc.freeze()
+    gc.set_threshold(20_000)  # a turn makes thousands of objects that die with it
     gc.enable()
+    sys.setswitchinterval(0.0005)  # or /ping waits 5 ms for each busy thread
     host, port = os.environ.get("HOST", "0.0.0.0"), int(os.environ.get("PORT", "8080"))
     app.run(host=host, port=port, log_config=None)
 

@@ -3,6 +3,8 @@
 Nothing here may read a secret, open a socket or draw a random number that outlives it.
 """
 
+import random
+from functools import cache
 from importlib import import_module
 
 from agentcore import tools
@@ -27,3 +29,9 @@ def warm_up() -> None:
     for service in _SERVICES:
         # Loads the service's model. The made-up keys keep botocore from fetching the role's.
         aws.session().client(service, aws_access_key_id="-", aws_secret_access_key="-")
+
+
+@cache
+def after_restore() -> None:
+    """Call on each request. Every session restored from the snapshot has the same random state."""
+    random.seed()

@@ -29,6 +29,7 @@ def client_config(read_timeout: float) -> Any:
         read_timeout=read_timeout,
         retries={"mode": "standard", "total_max_attempts": 3},
         max_pool_connections=64,
+        parameter_validation=False,  # it walks a whole conversation, and the service checks anyway
     )
 
 

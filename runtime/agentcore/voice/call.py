@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import logging
-import random
 from contextlib import AsyncExitStack, suppress
 
 from bedrock_agentcore.runtime import RequestContext
@@ -22,6 +21,7 @@ from agentcore.tools import tools_for
 from agentcore.voice.line import SAMPLE_RATE, Line, Start
 from agentcore.voice.tools import VoiceTools
 from agentcore.voice.transcript import Transcript
+from agentcore.warm_up import after_restore
 from morpheus_llm import aws, metrics
 from morpheus_llm.deadline import deadline
 from morpheus_llm.errors import MorpheusError
@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 
 async def converse(websocket: WebSocket, context: RequestContext) -> None:
     """The /ws handler."""
-    random.seed()  # every session restored from a snapshot starts with the same state
+    after_restore()
     await websocket.accept()
     line, config = Line(websocket), load_config()
     outcome = "end_call"

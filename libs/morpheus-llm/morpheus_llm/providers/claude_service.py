@@ -38,21 +38,18 @@ def _make_model(config: AgentConfig, guardrail: Guardrail | None) -> BedrockMode
     except ValueError as error:
         raise MorpheusError("not_configured", f"{error}.") from error
     facts = facts_of(model_id)
-    model = BedrockModel(
-        # BedrockModel takes no client, only a session to make one from.
-        boto_session=SimpleNamespace(region_name=region, client=lambda **_: client),
-        model_id=model_id,
-        max_tokens=config.max_tokens + (THINKING_TOKENS if facts.thinks else 0),
-    )
+    settings: dict[str, Any] = {
+        "model_id": model_id,
+        "max_tokens": config.max_tokens + (THINKING_TOKENS if facts.thinks else 0),
+    }
     if facts.caches:
-        model.update_config(cache_config=CacheConfig(strategy="anthropic"))
+        settings["cache_config"] = CacheConfig(strategy="anthropic")
     if guardrail:
-        model.update_config(
-            guardrail_id=guardrail.id,
-            guardrail_version=guardrail.version,
-            guardrail_latest_message=True,  # history was screened when it was new
-        )
-    return model
+        settings["guardrail_id"], settings["guardrail_version"] = guardrail.id, guardrail.version
+        settings["guardrail_latest_message"] = True  # history was screened when it was new
+    # BedrockModel takes no client, only a session to make one from.
+    session = SimpleNamespace(region_name=region, client=lambda **_: client)
+    return BedrockModel(boto_session=session, **settings)
 
 
 @cache
