@@ -41,7 +41,7 @@ class App(BedrockAgentCoreApp):
         reply = await asyncio.wrap_future(loop.submit(work()))
         return Response(json.dumps(reply), media_type="application/json")
 
-    async def _handle_ping(self, request: Request) -> Response:  # type: ignore[override]
+    async def _handle_ping(self, request: Request) -> Response:
         """Async, so that it waits for no thread."""
         return super()._handle_ping(request)  # type: ignore[no-any-return,no-untyped-call]
 

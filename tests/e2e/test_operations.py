@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from morpheus_llm.memory_ids import actor_key
+from tests.e2e.waiting import eventually
 
 OTHER_KEY = "arn:aws:kms:us-east-1:000000000000:key/00000000-0000-0000-0000-000000000000"
 
@@ -45,6 +46,12 @@ def test_chat_streams_its_tool_calls_and_the_log_follows(deployment):
         finally:
             logs.kill()
     assert json.loads(followed["line"])["outcome"] == "end_turn"
+
+
+def test_logs_cover_the_lambdas_too(deployment):
+    deployment.client("lambda").invoke(FunctionName=deployment.outputs["IntakeFunctionName"])
+    assert eventually(lambda: "Round finished" in deployment.morpheus("logs").stdout)
+    assert "scorer" in deployment.morpheus("logs", "scorers").stderr
 
 
 def test_forget_erases_one_actor_across_pages(deployment):

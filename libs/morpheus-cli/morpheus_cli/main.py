@@ -1,12 +1,10 @@
 """The `morpheus` command: gathers the commands, and turns failures into one line."""
 
-import pkgutil
 import sys
 from importlib import import_module
 
 import typer
 
-from morpheus_cli import commands
 from morpheus_cli.output import err, plain, print_json
 
 app = typer.Typer(
@@ -15,8 +13,19 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,  # they would print local variables, secrets among them
 )
-for module in pkgutil.iter_modules(commands.__path__):
-    app.add_typer(import_module(f"{commands.__name__}.{module.name}").app)
+# Modules of `commands`, under the headings that --help shows.
+PANELS = {
+    "On this machine": ("local",),
+    "Use": ("dialler", "chat", "talk", "enrich", "results"),
+    "Set up": ("config", "secrets", "hubspot", "knowledge"),
+    "Deploy and operate": ("deploy", "operate"),
+}
+for panel, modules in PANELS.items():
+    for module in modules:
+        commands = import_module(f"morpheus_cli.commands.{module}").app
+        for command in (*commands.registered_commands, *commands.registered_groups):
+            command.rich_help_panel = panel
+        app.add_typer(commands)
 
 
 def main(args: list[str] | None = None) -> None:

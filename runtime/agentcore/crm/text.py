@@ -9,6 +9,7 @@ from morpheus_llm.hubspot import Record
 FIELD_CHARS = 200
 BODY_CHARS = 800
 
+_INLINE_TAG = re.compile(r"</?(a|b|em|i|span|strong|u)(\s[^<>]*)?>")
 _TAG = re.compile(r"</?[a-zA-Z][a-zA-Z0-9]*(\s[^<>]*)?/?>")
 
 
@@ -18,7 +19,8 @@ def field(record: Record, name: str) -> str:
 
 def body(record: Record, name: str) -> str:
     """The start of a rich-text property, without its markup."""
-    return _shorten(html.unescape(_TAG.sub(" ", _value(record, name))), BODY_CHARS)
+    words = _TAG.sub(" ", _INLINE_TAG.sub("", _value(record, name)))
+    return _shorten(html.unescape(words), BODY_CHARS)
 
 
 def moment(record: Record, name: str) -> datetime | None:

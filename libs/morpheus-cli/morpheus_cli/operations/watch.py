@@ -52,7 +52,7 @@ def log_lines(
     while True:
         polled_at = int(time.time() * 1000)
         events = {
-            (source, event["eventId"]): event
+            (source, event.get("eventId") or str(event)): event  # the emulator gives some no id
             for source, group in groups.items()
             for event in pages.paginate(logGroupName=group, startTime=start).search("events[]")
         }
