@@ -12,7 +12,7 @@ from morpheus_cdk.stages import shipped_project
 from morpheus_llm.errors import MorpheusError
 
 DISTRIBUTION = "morpheus-agentcore"
-_SHARED = ("app.py", "cdk.json", "cdk/stages", ".github", ".gitignore")
+_SHARED = ("app.py", "cdk.json", "cdk/stages", ".github", ".gitignore", ".python-version")
 _PYPROJECT = """[project]
 name = "morpheus-deployment"
 version = "0"
