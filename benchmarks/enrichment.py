@@ -26,8 +26,8 @@ from enrichment.records import Seller
 from enrichment.settings import EnrichmentSettings
 from enrichment.store import Store
 from morpheus_llm import aws
-from morpheus_llm.secrets import Secret, SecretName
-from morpheus_llm.settings import Endpoints
+from morpheus_llm.secrets import Secret
+from morpheus_llm.settings import Endpoints, SecretName
 from morpheus_local.standins.control import RemoteStandIns
 from morpheus_local.standins.credentials import HUBSPOT_KEY, TAVILY_KEY
 

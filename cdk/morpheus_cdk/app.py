@@ -42,7 +42,8 @@ def add_stage(app: App, stage: Stage, project: Path) -> list[Stack]:
     Dashboard(runtime, "Dashboard", stage=stage, stacks=[runtime, enrichment])
     stacks = [state, enrichment, runtime]
     if stage.pipeline.repository:
-        stacks.append(PipelineStack(app, stage.stack_name("Pipeline"), **_props(stage)))
+        name, arns = stage.stack_name("Pipeline"), enrichment.function_arns
+        stacks.append(PipelineStack(app, name, function_arns=arns, **_props(stage)))
     for key, text in stage.tags.items():
         Tags.of(app).add(key, text)
     if "stage" not in map(str.lower, stage.tags):

@@ -125,6 +125,8 @@ class Bundler:
             with zipfile.ZipFile(path, "a") as bundle:
                 archive.add_entries(bundle, entries())
                 archive.check_size(bundle, groups[0], *limits_mb)
+                if not bytecode:  # a Lambda's bundle also holds library code that it never imports
+                    archive.check_imports(bundle, code)
 
         digest = _digest(code, base)
         return Bundle(self._cached(f"bundle-{digest}", build), digest)

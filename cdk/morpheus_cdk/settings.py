@@ -10,10 +10,10 @@ from pydantic import Field, field_validator, model_validator
 
 from agentcore.config.settings import RuntimeSettings
 from enrichment.settings import EnrichmentSettings
-from morpheus_llm.settings import Settings
+from morpheus_llm.settings import SecretName, Settings
 
 Architecture = Literal["arm64", "x86_64"]
-SecretName = Literal["hubspot", "hubspot-oauth", "hubspot-webhook", "tavily"]
+ENDPOINT = "live"  # the runtime endpoint that callers use
 
 # Where AWS offers both AgentCore Memory and Runtime V2. The list grows, so another only warns.
 AGENTCORE_REGIONS = (

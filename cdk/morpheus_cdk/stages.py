@@ -34,6 +34,17 @@ def find_project() -> Path:
     return shipped_project()
 
 
+def own_project() -> Path:
+    """For commands that change a stage: the shipped samples would replace the user's own."""
+    project = find_project()
+    if not Path.cwd().is_relative_to(project):
+        raise MorpheusError(
+            "invalid_input",
+            "Run this in your deployment folder, beside cdk.json. `morpheus init` makes one.",
+        )
+    return project
+
+
 def shipped_project() -> Path:
     """The wheel's copy of the deployment folder or, in an editable install, the checkout."""
     package = Path(__file__).resolve().parent

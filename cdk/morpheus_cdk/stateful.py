@@ -69,6 +69,9 @@ def data_losses(deployed: Template, new: Template) -> list[str]:
                 losses[id] = (
                     f"would be replaced by an empty one: {path} changes, because of {cause}"
                 )
+    for id, resource in before.items():
+        if id not in losses and (gone := _strategies(resource) - _strategies(after[id])):
+            losses[id] = f"would lose the records of its strategy {min(gone)}, because of {CODE}"
     sentences = [
         f"{STATEFUL[before[id]['Type']].label} ({id}) {why}." for id, why in losses.items()
     ]
@@ -82,6 +85,11 @@ def _replacing_property(old: Template, new: Template, lost: Mapping[str, str]) -
         if was != now or names_a_lost_one:
             return path
     return None
+
+
+def _strategies(resource: Template) -> set[str]:
+    strategies = _property(resource, "MemoryStrategies")
+    return {strategy["Name"] for by_kind in strategies for strategy in by_kind.values()}
 
 
 def _property(resource: Template, path: str) -> Any:

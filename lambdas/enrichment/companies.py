@@ -36,7 +36,7 @@ def write(
         sellers[company_id] = record.key
         facts = usable_facts(record.research, settings)
         values = _values(record, facts)
-        ours[company_id] = {name: v for name, v in values.items() if current.get(name) != v}
+        ours[company_id] = {name: v for name, v in values.items() if (current.get(name) or "") != v}
         standard[company_id] = {
             name: _property_value(facts[field])
             for field, name in fills.items()
@@ -63,7 +63,7 @@ def _ids_by_domain(hubspot: HubSpot, domains: Iterable[str]) -> Iterator[str]:
 
 
 def _values(record: Record, facts: dict[str, Fact]) -> dict[str, str]:
-    """An unknown is left out, so that a blank never replaces a value."""
+    """An unknown fact is left out, so that a blank never replaces it. A score can be withdrawn."""
     assert record.score
     sources = (f'{name}: "{fact.quote}" {fact.url}' for name, fact in facts.items())
     values = {
@@ -74,7 +74,7 @@ def _values(record: Record, facts: dict[str, Fact]) -> dict[str, str]:
         "sources": "\n".join(sources)[:_MAX_PROPERTY_LENGTH],
         "researched_at": record.score.researched_at.date().isoformat(),
     } | {name: _property_value(fact) for name, fact in facts.items()}
-    return {PREFIX + name: value for name, value in values.items() if value}
+    return {PREFIX + name: value for name, value in values.items() if value or name == "score"}
 
 
 def _property_value(fact: Fact) -> str:

@@ -8,8 +8,8 @@ from pathlib import Path
 from enrichment.queues import Queue
 from enrichment.settings import EnrichmentSettings
 from enrichment.store import Store
-from morpheus_llm.secrets import Secret, SecretName
-from morpheus_llm.settings import Endpoints, Settings
+from morpheus_llm.secrets import Secret
+from morpheus_llm.settings import Endpoints, SecretName, Settings
 
 WORKFLOW = "enrichment"  # in metrics
 

@@ -15,6 +15,11 @@ from morpheus_llm.domains import company_domain, registrable_domain
 
 _QUOTE_LENGTHS = range(6, 601)
 _NUMBER = r"\d+(?:[.,]\d+)*"
+_SCALES = {
+    10**3: "k|thousand|tsd|mil",
+    10**6: r"mm?|mn|mio|mln|mil+[ij]?[oó]\w*",
+    10**9: r"bn?|mrd|billions?|mil+[ij]ard\w*",
+}
 
 
 class Claim(BaseModel):
@@ -87,10 +92,13 @@ def _quoted_number(text: str, quote: str) -> int | float | None:
         return None
     number = float(text)
     spaced = re.sub(r"(?<=\d)\s(?=\d{3}\b)", "", quote)  # 1 200 000
-    for figure in re.findall(_NUMBER, f"{quote} {spaced}"):
-        readings = (re.sub(r"[.,]", "", figure), re.sub(r"[.,](?=.*[.,])", "", figure))
-        for reading in readings:
-            written = float(reading.replace(",", "."))
-            if any(math.isclose(abs(number), written * 1000**power) for power in range(4)):
+    # A range's figures share the word after it: "2-5 million".
+    figures = rf"({_NUMBER})(?=(?:\s*(?:[-\u2013]|to)\s*\W?{_NUMBER})?[\s-]*([^\W\d]*))"
+    for figure, word in re.findall(figures, f"{quote}. {spaced}".casefold()):
+        scale = next((size for size, words in _SCALES.items() if re.fullmatch(words, word)), 1)
+        whole = re.sub(r"[.,](?=\d{2,3}[.,]\d{3}|\d{3}(?!\d))", "", figure)  # 1,200 or 1.200
+        for reading in (whole, figure):
+            reading = reading.replace(",", ".")
+            if reading.count(".") < 2 and math.isclose(abs(number), float(reading) * scale):
                 return int(number) if number.is_integer() else number
     return None

@@ -180,6 +180,8 @@ class EnrichmentSettings(Settings):
                 raise ValueError(f"rubric.{name} needs any_of, the values that earn its points")
         if not self.active_rubric:
             raise ValueError("rubric needs a criterion with a weight above 0")
+        if self.tavily_per_minute < 10 * self.concurrency:
+            raise ValueError("concurrency needs ten of tavily_per_minute for each Lambda; lower it")
         if 0 not in self.tiers.values():
             raise ValueError("tiers needs one tier that starts at 0")
         return self

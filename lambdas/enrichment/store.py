@@ -61,7 +61,7 @@ class Store:
         if seller.columns:
             changes["columns"] = json.dumps(seller.columns, ensure_ascii=False)
         if force:  # ending the lease stops a worker from answering with stored research
-            changes |= {"forced": True, "lease_until": None}
+            changes |= {"forced": True, "lease_until": None, "same_as": None}
         links = {"hubspot_ids": seller.hubspot_ids, "aliases": {seller.alias} - {None}}
         due = due_at(time.time() + LONGEST_QUEUE_WAIT)
         self.table.update(f"seller#{seller.key}", changes | due, links)

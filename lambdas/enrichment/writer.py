@@ -16,7 +16,7 @@ from enrichment.settings import IDENTITY_PROPERTIES
 from enrichment.store import HOUR
 from morpheus_llm.deadline import deadline
 from morpheus_llm.errors import MorpheusError
-from morpheus_llm.hubspot import HubSpot
+from morpheus_llm.hubspot import HubSpot, HubSpotError
 from morpheus_llm.metrics import Metric, emit
 
 _HUBSPOT_SECONDS = 20  # for each of the two steps, within the Lambda's 60
@@ -51,7 +51,8 @@ def _run(step: Step, batch: list[Message], config: Config) -> list[Message]:
         logger.warning(error.message, code=error.code)
         throttled = error.code in ("throttled", "quota_exhausted")
         emit(config.stage, WORKFLOW, {Metric.THROTTLES if throttled else Metric.ERRORS: 1})
-        if throttled or error.code in ("unavailable", "deadline"):
+        one_record = isinstance(error, HubSpotError) and error.status == 207
+        if throttled or (error.code in ("unavailable", "deadline") and not one_record):
             soon = error.code != "quota_exhausted"
             config.hubspot_queue.send(
                 batch, config.settings.retry_seconds if soon else LONGEST_DELAY

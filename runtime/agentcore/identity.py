@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from agentcore.config.settings import Identity, RuntimeSettings
 from agentcore.session import SessionContext
-from agentcore.tools import PERSONA_TOOL_FACTORIES
+from agentcore.tools import persona_names
 from agentcore.validation import parse
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.memory_ids import DEFAULT_TENANT
@@ -30,13 +30,12 @@ def identify(
     settings: RuntimeSettings,
 ) -> SessionContext:
     caller = parse(Caller, claimed)
-    token = None
+    chose_persona, token = bool(caller.persona), None
     if settings.identity.mode == "jwt":
         token = _bearer_token(headers or {})
         caller = _from_token(token, caller, settings.identity)
     persona = caller.persona or settings.default_persona
-    known = sorted({*settings.agents, *PERSONA_TOOL_FACTORIES})
-    if persona not in known:
+    if persona not in (known := persona_names(settings)):
         raise MorpheusError("forbidden", f"Unknown persona. Use one of: {', '.join(known)}.")
     return SessionContext(
         tenant_id=caller.tenant_id or DEFAULT_TENANT,
@@ -44,6 +43,7 @@ def identify(
         session_id=session_id or str(uuid4()),
         persona=persona,
         jwt=token,
+        chose_persona=chose_persona,
     )
 
 

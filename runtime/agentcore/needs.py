@@ -1,7 +1,9 @@
 """What a stage's agents need from AWS, read from their definitions so that grants follow code."""
 
 import importlib
+import inspect
 import pkgutil
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,8 +12,8 @@ from typing import Any
 from agentcore.config.loader import load_config
 from agentcore.config.settings import RuntimeSettings
 from agentcore.providers import agents
-from agentcore.providers.agents.registry import agent_names, make_agent
-from agentcore.tools import policy
+from agentcore.providers.agents.registry import make_agent
+from agentcore.tools import persona_names, policy
 from agentcore.workflows import WORKFLOWS
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.models import profile_for
@@ -35,8 +37,7 @@ def needs_of(settings: RuntimeSettings, region: str, corpora_dirs: Sequence[Path
         for service, name in _services().items():
             agent, tools = service.describe()
             for tool in tools:
-                if isinstance(tool, MorpheusError):
-                    raise MorpheusError(tool.code, f"Agent {name}: {tool}")
+                _check_tool(name, tool)
                 capabilities |= capabilities_of(tool)
             policy.check(name, tools)
             try:
@@ -47,10 +48,13 @@ def needs_of(settings: RuntimeSettings, region: str, corpora_dirs: Sequence[Path
 
 
 def _services() -> dict[BaseAgentService, str]:
-    found: dict[Any, str] = {make_agent(name): name for name in agent_names()}
+    found: dict[Any, str] = {
+        make_agent(name): name for name in persona_names(load_config().settings)
+    }
     modules = pkgutil.iter_modules(agents.__path__, f"{agents.__name__}.")
     owners: list[Any] = [
         *(importlib.import_module(module.name) for module in modules),
+        *(sys.modules[workflow.__module__] for workflow in WORKFLOWS.values()),
         *WORKFLOWS.values(),
     ]
     for owner in owners:
@@ -58,6 +62,15 @@ def _services() -> dict[BaseAgentService, str]:
             if isinstance(value, BaseAgentService):
                 found.setdefault(value, f"{owner.__name__}.{name}")
     return found
+
+
+def _check_tool(agent: str, tool: Any) -> None:
+    if isinstance(tool, MorpheusError):
+        raise MorpheusError(tool.code, f"Agent {agent}: {tool}")
+    if tool is None:
+        raise MorpheusError("invalid_input", f"Agent {agent}: a tool factory returns nothing.")
+    if inspect.isfunction(tool):  # Strands would drop it in silence
+        raise MorpheusError("invalid_input", f"Agent {agent}: put @tool on {tool.__name__}.")
 
 
 def _check_workflows(settings: RuntimeSettings) -> None:

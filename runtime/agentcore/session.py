@@ -17,6 +17,7 @@ class SessionContext:
     session_id: str = field(repr=False)
     persona: str
     jwt: str | None = field(default=None, repr=False)
+    chose_persona: bool = False  # in the payload, rather than by default or by a claim
 
     @classmethod
     def anonymous(cls, tenant_id: str, persona: str) -> Self:

@@ -16,7 +16,7 @@ from morpheus_local.standins.model import ToolCall
 from morpheus_local.standins.replies import offered_tools
 from tests.conftest import SESSION_HEADER
 from tests.e2e.conftest import CHECKOUT
-from tests.e2e.waiting import eventually
+from tests.waiting import eventually
 
 PYTHON = shlex.split(os.environ.get("MORPHEUS_ARM64_PYTHON", ""))
 

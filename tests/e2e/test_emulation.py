@@ -16,7 +16,7 @@ from botocore.exceptions import ClientError
 from cryptography.hazmat.primitives.asymmetric import ec
 from websockets.sync.client import connect
 
-from tests.e2e.waiting import eventually
+from tests.waiting import eventually
 
 ROLE = "arn:aws:iam::000000000000:role/any"
 AGENT = """

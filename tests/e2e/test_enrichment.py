@@ -1,7 +1,6 @@
 """Enrichment through the deployed queues, table and Lambda bundles."""
 
 import json
-import time
 from importlib.resources import files
 from urllib.parse import urlsplit
 
@@ -11,14 +10,7 @@ from morpheus_llm.hubspot import HubSpot
 from morpheus_llm.sellers import seller_item_key
 from morpheus_local.standins.credentials import HUBSPOT_KEY
 from tests.unit.enrichment.webhooks import change, signature_headers
-
-
-def eventually(read):
-    for _ in range(300):
-        if value := read():
-            return value
-        time.sleep(0.2)
-    raise AssertionError("It never happened.")
+from tests.waiting import eventually
 
 
 def company(deployment, domain):

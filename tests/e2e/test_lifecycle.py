@@ -10,7 +10,7 @@ from botocore.exceptions import ClientError
 
 import agentcore
 from morpheus_local import deployment as local
-from tests.e2e.waiting import eventually, processes_of
+from tests.waiting import eventually, processes_of
 
 WEBHOOK_SECRET = "set-by-the-operator"
 MARKER = "This is the changed code"

@@ -9,7 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.e2e.waiting import eventually, processes_of
+from tests.waiting import eventually, processes_of
 
 
 def start(stage, *args):

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from morpheus_llm.memory_ids import actor_key
-from tests.e2e.waiting import eventually
+from tests.waiting import eventually
 
 OTHER_KEY = "arn:aws:kms:us-east-1:000000000000:key/00000000-0000-0000-0000-000000000000"
 
@@ -112,5 +112,7 @@ def test_a_failed_smoke_test_rolls_back_and_the_next_deploy_moves_on(deployment,
     assert "sonnet" in model_in_use()
     assert deployment.morpheus("rollback", "--to", newest).code == 0
     assert "nova-lite" in model_in_use()
+    deployment.standins["model"].fail("401")
+    assert f"back on {newest}" in deployment.morpheus("rollback").stderr
     assert deployment.morpheus("rollback", "--json").json["live_version"] == good
     assert "no version 99" in deployment.morpheus("rollback", "--to", "99").stderr

@@ -17,7 +17,7 @@ import agentcore
 import enrichment
 import morpheus_llm
 from agentcore.config.settings import RuntimeSettings
-from morpheus_cdk import bundling
+from morpheus_cdk import archive, bundling
 from morpheus_cdk.bundling import Bundler
 from morpheus_cdk.requirements import GROUPS, requirements_file
 from morpheus_cdk.stages import load_stage
@@ -205,3 +205,11 @@ def test_requirement_files_agree_with_pyproject_and_each_other():
         text = requirements_file(group).read_text()
         assert text.count(" \\\n    --hash=sha256:") >= len(pinned)
         assert not re.search(r"://|--(extra-)?index|--find-links", text)
+
+
+def test_an_import_that_the_bundle_lacks_stops_synthesis(tmp_path):
+    with zipfile.ZipFile(tmp_path / "bundle.zip", "w") as bundle:
+        bundle.writestr("strands/__init__.py", "")
+        archive.check_imports(bundle, {"a.py": b"import os.path\nfrom strands import tool\n"})
+        with pytest.raises(MorpheusError, match=r"a\.py imports strands_tools.*`runtime` group"):
+            archive.check_imports(bundle, {"a.py": b"from strands_tools import current_time\n"})

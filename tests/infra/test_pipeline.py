@@ -52,7 +52,7 @@ def test_a_pull_request_reads_templates_and_nothing_else(everything):
 
 def test_the_stack_is_opt_in_and_can_share_a_provider(synth, prod, everything):
     assert "Pipeline" not in prod.templates
-    assert everything.of_type("Pipeline", "AWS::IAM::OIDCProvider")
+    assert everything.only("Pipeline", "AWS::IAM::OIDCProvider")["DeletionPolicy"] == "Retain"
     second = synth(
         "dev", **{"pipeline.repository": "acme/morpheus", "existing.github_oidc_provider": "true"}
     )

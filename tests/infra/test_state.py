@@ -10,7 +10,7 @@ from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
 
 from morpheus_cdk.stateful import STATEFUL, data_losses
 from morpheus_llm.memory_ids import NAMESPACES
-from morpheus_llm.secrets import SecretName
+from morpheus_llm.settings import SecretName
 from tests.infra.synthesis import text_of
 
 KEY = "arn:aws:kms:us-east-1:123456789012:key/1234abcd-12ab-34cd-56ef-1234567890ab"
@@ -109,9 +109,8 @@ def test_data_outlives_replacement_everywhere_and_deletion_unless_disposable(syn
 
 def test_no_deploy_can_overwrite_a_secret(prod):
     secrets = prod.of_type("State", "AWS::SecretsManager::Secret")
-    # The settings repeat the library's names, to load without boto3.
     names = {secret["Properties"]["Description"].split()[-1] for secret in secrets.values()}
-    assert names == set(get_args(SecretName.__value__))
+    assert names == set(get_args(SecretName))
     for secret in secrets.values():
         assert set(secret["Properties"]) == {"Description", "KmsKeyId", "Tags"}
 
@@ -187,6 +186,13 @@ def test_a_loss_names_the_resource_the_property_and_the_setting(synth, prod, eve
     losses = data_losses(everything.state, prod.state)
     assert len(losses) == 5
     assert all(loss.endswith("the setting knowledge.store.") for loss in losses)
+
+
+def test_dropping_a_memory_strategy_is_a_loss(prod):
+    changed = copy.deepcopy(prod.state)
+    changed["Resources"]["Memory22710B9E"]["Properties"]["MemoryStrategies"].pop(0)
+    (loss,) = data_losses(prod.state, changed)
+    assert "records of its strategy facts" in loss
 
 
 def test_a_renamed_construct_is_a_loss(prod):

@@ -11,10 +11,13 @@ PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md")]
 
 
 def run_examples(page):
-    """A page's Python blocks run in order, as one module."""
+    """A page's Python blocks run in order, as one module. One that is a whole file runs alone."""
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
     assert blocks
-    exec(compile("\n".join(blocks), page, "exec"), {"__name__": __name__})
+    for file in (block for block in blocks if block.startswith("# runtime/")):
+        exec(file, {"__name__": __name__})
+    exec(compile("\n".join(blocks), page, "exec"), names := {"__name__": __name__})
+    return names
 
 
 @pytest.mark.parametrize("page", ["agents.md", "tools.md", "memory.md"])
@@ -24,8 +27,7 @@ def test_examples_run(page, aws, configure):
 
 def test_the_example_workflow_runs_its_steps_in_one_session(invoke, standins):
     standins["model"].script("The contract is open.", "Dear Amara")
-    with mock.patch.dict(WORKFLOWS):
-        run_examples("workflows.md")
+    with mock.patch.dict(WORKFLOWS, follow_up=run_examples("workflows.md")["FollowUpWorkflow"]):
         reply = invoke({"workflow": "follow_up", "input": {"name": "EU launch"}})
     assert reply["output"] == {"body": "Dear Amara"}
     assert len(standins["model"].requests[1]["messages"]) == 3

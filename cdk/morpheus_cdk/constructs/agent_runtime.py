@@ -14,9 +14,8 @@ from constructs import Construct
 from morpheus_cdk.bundling import Bundle
 from morpheus_cdk.constructs.function import log_group
 from morpheus_cdk.constructs.policy import allow, arn, service_role
-from morpheus_cdk.settings import Stage
+from morpheus_cdk.settings import ENDPOINT, Stage
 
-ENDPOINT = "live"
 LOG_PREFIX = "/aws/bedrock-agentcore/runtimes/"
 XRAY_ACTIONS = ("GetSamplingRules", "GetSamplingTargets", "PutTelemetryRecords", "PutTraceSegments")
 TRACE_SETTINGS = {

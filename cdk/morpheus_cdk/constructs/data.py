@@ -17,8 +17,9 @@ from aws_cdk import aws_secretsmanager as secretsmanager
 from constructs import Construct
 
 from morpheus_cdk.constructs.policy import allow, exempt
-from morpheus_cdk.settings import SecretName, Stage
+from morpheus_cdk.settings import Stage
 from morpheus_llm.memory_ids import NAMESPACES
+from morpheus_llm.settings import SecretName
 
 INDEX = "index1"
 

@@ -8,9 +8,8 @@ from aws_cdk import aws_sns as sns
 from constructs import Construct
 
 from agentcore.workflows import WORKFLOWS
-from morpheus_cdk.constructs.agent_runtime import ENDPOINT
 from morpheus_cdk.constructs.alarms import add_alarm
-from morpheus_cdk.settings import Stage
+from morpheus_cdk.settings import ENDPOINT, Stage
 from morpheus_llm.metrics import NAMESPACE, Metric
 
 

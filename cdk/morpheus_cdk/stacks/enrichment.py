@@ -12,9 +12,10 @@ from morpheus_cdk.constructs.alarms import add_alarm
 from morpheus_cdk.constructs.enrichment import Webhook, WorkQueue
 from morpheus_cdk.constructs.function import PythonFunction
 from morpheus_cdk.constructs.models import grant_invoke
-from morpheus_cdk.settings import SecretName, Stage
+from morpheus_cdk.settings import Stage
 from morpheus_cdk.stacks.state import StateStack
 from morpheus_llm.models import profile_for
+from morpheus_llm.settings import SecretName
 
 _WRITER_SECONDS = 60
 _INTAKE_SECONDS = 240  # for the schedule's round; the webhook needs a fraction of one
@@ -48,6 +49,7 @@ class EnrichmentStack(Stack):
             alarm_topic=state.alarm_topic,
         )
         outputs = {}
+        self.function_arns: list[str] = []
 
         def function(
             name: str, group: LambdaGroup, secret: SecretName, seconds: int
@@ -81,6 +83,7 @@ class EnrichmentStack(Stack):
             )
             outputs[f"{name}FunctionName"] = made.function.function_name
             outputs[f"{name}LogGroup"] = made.log_group.log_group_name
+            self.function_arns.append(made.function.function_arn)
             return made
 
         scorer = function("Scorer", "scorer", "tavily", settings.scorer_timeout_seconds)

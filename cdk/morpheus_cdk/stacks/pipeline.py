@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from aws_cdk import CfnOutput, Duration, Stack
+from aws_cdk import CfnOutput, Duration, RemovalPolicy, Stack
 from aws_cdk import aws_iam as iam
 from constructs import Construct
 
@@ -15,14 +15,18 @@ ENDPOINT_ACTIONS = ("GetAgentRuntimeEndpoint", "InvokeAgentRuntime", "UpdateAgen
 
 
 class PipelineStack(Stack):
-    def __init__(self, scope: Construct, id: str, *, stage: Stage, **props: Any) -> None:
+    def __init__(
+        self, scope: Construct, id: str, *, stage: Stage, function_arns: list[str], **props: Any
+    ) -> None:
         super().__init__(scope, id, **props)
         self._stage = stage
         self._provider_arn = arn(self, "iam", f"oidc-provider/{ISSUER}", region="")
         if not stage.existing.github_oidc_provider:
-            self._provider_arn = iam.CfnOIDCProvider(
+            provider = iam.CfnOIDCProvider(
                 self, "GitHub", url=f"https://{ISSUER}", client_id_list=[AUDIENCE]
-            ).attr_arn
+            )
+            provider.apply_removal_policy(RemovalPolicy.RETAIN)  # other stages come to rely on it
+            self._provider_arn = provider.attr_arn
         repository = f"repo:{stage.pipeline.repository}"
 
         # Not CDK's lookup role, which can read every bucket and table in the account.
@@ -44,6 +48,7 @@ class PipelineStack(Stack):
             [arn(self, "bedrock-agentcore", f"runtime/{stage.agentcore_name}-*")],
             why_wildcard="The smoke test and rollback act on a runtime whose id comes later.",
         )
+        allow(deploy, ["lambda:InvokeFunction"], function_arns)  # the smoke test starts each
 
     def _role(self, name: str, **claims: str) -> iam.Role:
         """A role for tokens with these claims, which can read the stage's templates."""

@@ -19,7 +19,7 @@ from morpheus_cli.output import err, plain
 from morpheus_cli.target import Target
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.hubspot_oauth import Grant
-from morpheus_llm.secrets import SecretName
+from morpheus_llm.settings import SecretName
 from morpheus_local.deployment import running, standins_of
 from morpheus_local.standins import credentials, hubspot_seed
 from morpheus_local.standins.hubspot_crm import Crm

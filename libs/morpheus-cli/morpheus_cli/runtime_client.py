@@ -17,10 +17,10 @@ from botocore.config import Config
 from botocore.exceptions import ClientError
 
 from agentcore.config.settings import RuntimeSettings
+from morpheus_cdk.settings import ENDPOINT
 from morpheus_llm import aws
 from morpheus_llm.errors import MorpheusError
 
-ENDPOINT = "live"
 TOKEN_VARIABLE = "MORPHEUS_TOKEN"
 _START_SECONDS = 120  # what AgentCore allows a new session for starting
 

@@ -4,16 +4,18 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 from botocore.exceptions import ClientError
 
-from morpheus_cdk.stages import load_stage
+from morpheus_cdk.stages import find_project, load_stage
 from morpheus_cli import runtime_client
 from morpheus_cli.output import err
 from morpheus_llm import aws, loop
 from morpheus_llm.errors import MorpheusError
-from morpheus_llm.secrets import Secret, SecretName
+from morpheus_llm.secrets import Secret
+from morpheus_llm.settings import SecretName
 from morpheus_local.state import load_deployment
 
 STACKS = ("State", "Runtime", "Enrichment")
@@ -34,6 +36,8 @@ class Target:
                 del os.environ[variable]
             os.environ.update(deployment.env)
             err.print(deployment.notice, style="dim")
+        elif not Path.cwd().is_relative_to(find_project()):
+            err.print(f"Not in a deployment folder, so using the sample {stage}.toml.", style="dim")
         self.settings = load_stage(stage, self.overrides)
         self.endpoints = self.settings.endpoints
         os.environ["AWS_REGION"] = os.environ["AWS_DEFAULT_REGION"] = self.settings.region

@@ -1,5 +1,6 @@
 """AWS clients shared by the whole process, and AWS failures as named errors."""
 
+import logging
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +14,10 @@ from botocore.exceptions import BotoCoreError, ClientError
 from morpheus_llm.errors import MorpheusError
 
 _lock = threading.Lock()  # a boto3 session is not thread-safe; its clients are
+logger = logging.getLogger(__name__)
 _THROTTLED = ("Throttl", "TooManyRequests", "ProvisionedThroughput", "RequestLimitExceeded")
 _REFUSED = ("AccessDenied", "Unauthorized", "UnrecognizedClient", "ExpiredToken")
+_MISCONFIGURED = ("ValidationException", "ResourceNotFoundException")
 
 
 @cache
@@ -52,11 +55,13 @@ def calling(what: str) -> Iterator[None]:
         yield
     except ClientError as error:
         code = error.response.get("Error", {}).get("Code") or "an error"
+        request_id = error.response.get("ResponseMetadata", {}).get("RequestId")
+        logger.info("%s answered %s (AWS request %s)", error.operation_name, code, request_id)
         if code == "429" or any(word.lower() in code.lower() for word in _THROTTLED):
             raise MorpheusError("throttled", f"{what} is throttling. Try again shortly.") from error
-        if code in ("401", "403") or code.startswith(_REFUSED):
+        if code in ("401", "403") or code.startswith(_REFUSED + _MISCONFIGURED):
             raise MorpheusError(
-                "not_configured", f"{what} refused access ({code}). Run `morpheus doctor`."
+                "not_configured", f"{what} refused the call ({code}). Run `morpheus doctor`."
             ) from error
         raise MorpheusError("unavailable", f"{what} answered {code}. Try again.") from error
     except BotoCoreError as error:

@@ -11,23 +11,26 @@ _MORE_FREE_MAIL = {"hey.com", "tuta.com", "tutanota.com", "duck.com", "mailbox.o
 # Marketplaces and networks that use one name under many country suffixes.
 _SHARED_NAMES = {"aliexpress", "amazon", "ebay", "google", "lazada", "mercadolibre", "mercadolivre"}
 _SHARED_NAMES |= {"pinterest", "rakuten", "shopee", "tripadvisor", "vinted", "yelp", "zalando"}
+_SHARED_NAMES |= {"kaufland", "manomano", "walmart", "wayfair"}
 _SHARED_HOSTS = frozenset(
     """
-    a.co alibaba.com allegro.pl amzn.eu amzn.to beacons.ai bit.ly bol.com bsky.app crunchbase.com
-    depop.com etsy.com etsy.me facebook.com faire.com fb.com fb.me flipkart.com folksy.com g.page
-    github.com goo.gl indiamart.com instagram.com linkedin.com linktr.ee lnkd.in medium.com
-    mercari.com notonthehighstreet.com poshmark.com redbubble.com reddit.com shop.app shopify.com
-    t.co t.me taobao.com temu.com threads.com threads.net tiktok.com tinyurl.com tmall.com
-    trustpilot.com twitter.com wa.me walmart.com wayfair.com whatsapp.com wikipedia.org x.com
-    youtu.be youtube.com
+    a.co alibaba.com allegro.pl amzn.eu amzn.to ankorstore.com backmarket.com beacons.ai bit.ly
+    bol.com bsky.app cdiscount.com crunchbase.com depop.com discogs.com etsy.com etsy.me
+    facebook.com faire.com fb.com fb.me flipkart.com folksy.com g.page github.com goo.gl
+    indiamart.com instagram.com linkedin.com linktr.ee lnkd.in medium.com mercari.com
+    notonthehighstreet.com onbuy.com poshmark.com redbubble.com reddit.com reverb.com shop.app
+    shopify.com t.co t.me taobao.com temu.com threads.com threads.net tiktok.com tinyurl.com
+    tmall.com trustpilot.com twitter.com wa.me whatnot.com whatsapp.com wikipedia.org x.com youtu.be
+    youtube.com
     """.split()  # noqa: SIM905
 )
 # Platforms that give each shop a subdomain, beyond those that the public suffix list names.
 _HOSTING_PLATFORMS = frozenset(
     """
-    bigcartel.com business.site company.site ecwid.com godaddysites.com gumroad.com jimdofree.com
-    jimdosite.com mybigcommerce.com myshoplaza.com squarespace.com storenvy.com substack.com
-    sumupstore.com tumblr.com webnode.page weebly.com wix.com wordpress.com
+    bandcamp.com bigcartel.com business.site company.site ecwid.com godaddysites.com gumroad.com
+    jimdofree.com jimdosite.com mybigcommerce.com myshoplaza.com myshopline.com onmicrosoft.com
+    squarespace.com storenvy.com substack.com sumupstore.com tumblr.com webnode.page weebly.com
+    wix.com wordpress.com
     """.split()  # noqa: SIM905
 )
 _ADDRESS = re.compile(

@@ -12,8 +12,10 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
+from morpheus_llm.errors import MorpheusError
+
 _lock = threading.Lock()
-_threads = ThreadPoolExecutor(max_workers=256, thread_name_prefix="morpheus")
+_threads = ThreadPoolExecutor(max_workers=96, thread_name_prefix="morpheus")
 _END = object()
 
 
@@ -34,7 +36,7 @@ def submit[T](work: Coroutine[Any, Any, T]) -> Future[T]:
 def wait[T](work: Coroutine[Any, Any, T]) -> T:
     if threading.current_thread().name == "morpheus-loop":
         work.close()
-        raise RuntimeError("This call blocks. In async code, await its async form.")
+        raise MorpheusError("internal", "A blocking call was made in async code. Use `run_async`.")
     return submit(work).result()
 
 

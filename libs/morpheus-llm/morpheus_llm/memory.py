@@ -6,6 +6,8 @@ One event holds one whole turn, so a process killed at any point leaves no half 
 import json
 from concurrent.futures import Future
 from datetime import UTC, datetime
+from functools import partial
+from operator import itemgetter
 from typing import Any, Literal
 
 from pydantic import BaseModel, ValidationError
@@ -26,6 +28,7 @@ _SERVICE = "AgentCore Memory"
 class StoredTurn(BaseModel):
     version: Literal[1] = 1
     persona: str | None
+    on_the_web: bool = False
     messages: list[Any]
 
 
@@ -42,6 +45,9 @@ class SessionMemory:
         persona: str | None = None,
     ) -> None:
         self.persona = persona
+        # An agent that reaches any host could send out what it is shown, or plant what a page says.
+        # So it sees only such agents' turns, and neither reads nor feeds long-term memory.
+        self.on_the_web = False
         self._named = bool(actor_id)
         self._keys = {
             "memoryId": memory_id,
@@ -61,7 +67,11 @@ class SessionMemory:
         return self._turns
 
     def history(self) -> Messages:
-        turns = [turn for turn in self.start_reading().result() if turn.persona == self.persona]
+        turns = [
+            turn
+            for turn in self.start_reading().result()
+            if turn.persona == self.persona and (turn.on_the_web or not self.on_the_web)
+        ]
         history: Messages = []
         size = 0
         for age, turn in enumerate(turns):
@@ -73,9 +83,10 @@ class SessionMemory:
         return history
 
     def recall(self, query: str) -> list[str]:
-        if started := self._recalled.pop(query, None):
-            return started.result()
-        return self._retrieve(query) if self._named else []
+        started = self._recalled.pop(query, None)
+        if self.on_the_web or not self._named:
+            return []
+        return started.result() if started else self._retrieve(query)
 
     def save(self, messages: Messages, *, learn: bool = True) -> None:
         """Store one turn. With `learn`, its text also feeds the actor's long-term memory."""
@@ -88,7 +99,7 @@ class SessionMemory:
             for m in spoken[-98:]
         ]
         payload.append({"blob": self._encode(turn, spoken)})
-        skip = {} if learn and self._named else {"extractionMode": "SKIP"}
+        skip = {} if learn and self._named and not self.on_the_web else {"extractionMode": "SKIP"}
         with aws.calling(_SERVICE):
             aws.client("bedrock-agentcore").create_event(
                 **self._keys, eventTimestamp=datetime.now(UTC), payload=payload, **skip
@@ -98,14 +109,15 @@ class SessionMemory:
         """The fullest form of the turn that fits: with its tool calls, without, or cut short."""
         share = _ITEM_BYTES // (8 * len(spoken))  # JSON can take six bytes for one
         cut = [{"role": m["role"], "content": [{"text": _cut(text_of(m), share)}]} for m in spoken]
+        stored = partial(StoredTurn, persona=self.persona, on_the_web=self.on_the_web)
         for form in (turn, spoken):
             try:
-                blob = json.dumps(StoredTurn(persona=self.persona, messages=form).model_dump())
+                blob = json.dumps(stored(messages=form).model_dump())
             except TypeError:  # a tool returned an image
                 continue
             if len(blob) <= _ITEM_BYTES:
                 return blob
-        return StoredTurn(persona=self.persona, messages=cut).model_dump_json()
+        return stored(messages=cut).model_dump_json()
 
     def _list(self) -> list[StoredTurn]:
         """The latest turns, newest first."""
@@ -116,7 +128,9 @@ class SessionMemory:
         try:
             return [
                 StoredTurn.model_validate_json(event["payload"][-1]["blob"])
-                for event in sorted(events["events"], key=lambda e: e["eventTimestamp"])[::-1]
+                for event in sorted(
+                    events["events"], key=itemgetter("eventTimestamp"), reverse=True
+                )
             ]
         except (KeyError, IndexError, ValidationError) as error:
             raise MorpheusError(

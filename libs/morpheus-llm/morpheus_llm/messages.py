@@ -14,12 +14,14 @@ def text_of(message: Message) -> str:
 
 
 def capped(result: ToolResult) -> ToolResult:
-    """The result, cut to a size that a model and Memory can take."""
+    """The result, at a size that a model and Memory can take."""
     text = "\n".join(
         part["text"] if "text" in part else json.dumps(part["json"], default=str)
         for part in result["content"]
         if "text" in part or "json" in part
     )
+    if not text.strip() and all("text" in part for part in result["content"]):
+        return {**result, "content": [{"text": "(empty result)"}]}  # Bedrock refuses blank text
     if len(text) <= MAX_RESULT_CHARACTERS:
         return result
     note = f"\n[Cut: {len(text) - MAX_RESULT_CHARACTERS} more characters. Ask for less.]"
@@ -38,6 +40,8 @@ def settled(turn: Messages, closing: str, kinds: Collection[str] | None = None) 
 
     def keep(block: ContentBlock) -> bool:
         if kinds is not None and not any(kind in block for kind in kinds):
+            return False
+        if "reasoningContent" in block:  # it is signed over a request that will not be repeated
             return False
         if "toolUse" in block:
             return block["toolUse"]["toolUseId"] in answered

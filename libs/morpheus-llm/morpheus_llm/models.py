@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-AS_OF = "2027-01-02"  # when MODELS was last checked
-
 
 class AgentModelIds(StrEnum):
     CLAUDE_OPUS_5_5 = "us.anthropic.claude-opus-5-5"
@@ -36,6 +34,7 @@ class ModelFacts:
 
 _M = AgentModelIds
 _NOVA_1 = ("us", "eu", "apac")
+# As of 2027-01-02.
 MODELS: dict[AgentModelIds, ModelFacts] = {
     _M.CLAUDE_OPUS_5_5: ModelFacts((4, 20), caches=True, thinks=True, geographies=("us", "global")),
     _M.CLAUDE_OPUS_4_6: ModelFacts((5, 25), caches=True),

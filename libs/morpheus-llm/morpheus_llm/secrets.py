@@ -2,14 +2,12 @@
 
 import threading
 import time
-from typing import Literal
 
 from botocore.exceptions import ClientError
 
 from morpheus_llm import aws
 from morpheus_llm.errors import MorpheusError
-
-type SecretName = Literal["hubspot", "hubspot-oauth", "hubspot-webhook", "tavily"]
+from morpheus_llm.settings import SecretName
 
 MAX_AGE_SECONDS = 300
 

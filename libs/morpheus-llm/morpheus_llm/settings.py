@@ -1,6 +1,6 @@
 """The parts of a stage's settings that the runtime and the Lambdas both use."""
 
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
@@ -20,6 +20,7 @@ def _usable(model: str) -> str:
     return model
 
 
+SecretName = Literal["hubspot", "hubspot-oauth", "hubspot-webhook", "tavily"]
 ModelName = Annotated[str, AfterValidator(_usable)]
 Url = Annotated[str, Field(pattern=r"^(https://\S+|http://127\.0\.0\.1:\d+\S*)$")]
 

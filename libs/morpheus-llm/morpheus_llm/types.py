@@ -46,5 +46,6 @@ class RunOptions:
     tenant_id: str | None = None
     persona: str | None = None  # turns are replayed only to the persona that had them
     structured_output_model: type | None = None
+    context: str = ""  # shown beside the prompt, but not screened by the guardrail or stored
     guardrail: Guardrail | None = None
     memory: "SessionMemory | None" = None  # one that is already open, in place of the ids above

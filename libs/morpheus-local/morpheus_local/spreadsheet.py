@@ -52,8 +52,8 @@ def read_sheet(path: Path, is_heading: Callable[[str], object], sheet: str | Non
 def _find_header(rows: list[list[str]], is_heading: Callable[[str], object]) -> tuple[int, int]:
     """How many known headings the header has, and its index.
 
-    It is the first of the wordiest rows with a known heading: a title is narrower, and a row that
-    happens to say "Vendor" or "Email" comes later.
+    It is the first row with a known heading, unless that is a title. A data row that happens to say
+    "Vendor" must not win, so a later row has to be wider and also more like a header.
     """
     best = (0, 0, 0)  # words, known headings, index
     for index, row in enumerate(rows[:_HEADER_WITHIN]):
@@ -61,8 +61,10 @@ def _find_header(rows: list[list[str]], is_heading: Callable[[str], object]) -> 
         others = [cell for cell in cells if cell.endswith(":") or not is_heading(cell)]
         known = len(cells) - len(others)
         words = known + sum(not _DATA.search(cell) for cell in others)
-        after_title = best[0] == 1 and not any(map(any, rows[best[2] + 1 : index]))
-        if known and (words > best[0] or after_title):
+        between = [any(row) for row in rows[best[2] + 1 : index]]
+        after_title = best[0] == 1 and not any(between)
+        likelier = known > best[1] or (known == best[1] and (best[0] == 1 or not all(between)))
+        if known and ((words > best[0] and likelier) or after_title):
             best = (words, known, index)
     return best[1:]
 
@@ -73,14 +75,17 @@ def _delimited(data: bytes, is_heading: Callable[[str], object]) -> list[list[st
     if decoded is None or "\0" in (text := str(decoded).lstrip("\ufeff")):
         raise MorpheusError("invalid_input", "The file is not text. Save it as CSV UTF-8 or xlsx.")
 
-    def split(text: str, separator: str) -> list[list[str]]:
+    def split(text: str, separator: str, strict: bool = False) -> list[list[str]]:
         lines = io.StringIO(text, newline="")
-        return list(csv.reader(lines, delimiter=separator, skipinitialspace=True))
+        return list(csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict))
 
     try:
         start = text[:100_000]
         separator = max(",;\t|", key=lambda s: _find_header(split(start, s), is_heading)[0])
         *rows, last = split(f"{text}\n{_END}", separator)
+        # A stray quote takes in the rows below it, as far as the next quote.
+        if last == [_END] and len(rows) < len(text.splitlines()):
+            split(text, separator, strict=True)
     except csv.Error as error:
         message = f"The file is not valid CSV ({error}). Look for a quote that is never closed."
         raise MorpheusError("invalid_input", message) from error

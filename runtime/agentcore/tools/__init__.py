@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from agentcore.config.loader import AppConfig
+from agentcore.config.settings import RuntimeSettings
 from agentcore.session import SessionContext
 from agentcore.tools import factories
 from agentcore.tools.lifecycle import shut_down, warm_up
@@ -27,6 +28,7 @@ __all__ = [
     "create_hubspot_mcp",
     "create_tavily_mcp",
     "make_sub_agent_tool",
+    "persona_names",
     "shut_down",
     "tools_for",
     "warm_up",
@@ -67,6 +69,10 @@ _CORPUS_FACTORIES: dict[str, ToolFactory] = {
 }
 
 
+def persona_names(settings: RuntimeSettings) -> list[str]:
+    return sorted({*settings.agents, *PERSONA_TOOL_FACTORIES})
+
+
 def tools_for(name: str, ctx: SessionContext, config: AppConfig) -> list[Any]:
     """The agent's tools, bound to one caller. A tool that could not be made is its error."""
     if ctx.persona != name:  # a workflow runs its own agent, whatever the caller's persona
@@ -83,9 +89,8 @@ def tools_for(name: str, ctx: SessionContext, config: AppConfig) -> list[Any]:
 
 def _factories_of(name: str, config: AppConfig) -> list[ToolFactory]:
     agents = config.settings.agents
-    if name not in agents and name not in PERSONA_TOOL_FACTORIES:
-        known = ", ".join(sorted({*agents, *PERSONA_TOOL_FACTORIES}))
-        raise MorpheusError("invalid_input", f"Unknown persona. Use one of: {known}.")
+    if name not in (known := persona_names(config.settings)):
+        raise MorpheusError("invalid_input", f"Unknown persona. Use one of: {', '.join(known)}.")
     chosen = list(PERSONA_TOOL_FACTORIES.get(name, []))
     if agent := agents.get(name):
         for tool in agent.tools:

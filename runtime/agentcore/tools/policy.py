@@ -1,11 +1,7 @@
 """The mixes of tools that no agent may hold, because planted text could abuse them."""
 
-import re
 from collections.abc import Iterable, Iterator
-from types import ModuleType
 from typing import Any
-
-from strands.tools import ToolProvider
 
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.tools.capabilities import Capability, capabilities_of
@@ -19,18 +15,6 @@ _REFUSED = {
         "planted text could send that data out. Split the tools between two personas,"
         " or use http_request with `allowed_hosts`"
     ),
-}
-
-_WEB = frozenset({Capability.READS_OUTSIDERS, Capability.REACHES_ANY_HOST})
-_CODE = frozenset({Capability.RUNS_CODE_IN_CONTAINER, Capability.REACHES_ANY_HOST})
-
-# Strands' own tools declare nothing, so they are known by the module that defines them.
-# File and environment access counts as code: it reads credentials and rewrites the program.
-_STRANDS_MODULE = r"\b(?:strands_tools|strands[./]vended_tools)[./](\w+)"
-_STRANDS_TOOLS = {
-    _CODE: "shell _bash python_repl editor file_editor edit read write file_read file_write"
-    " environment load_tool cron use_aws use_computer mcp_client calculator",
-    _WEB: "http_request web_fetch browser tavily exa bright_data rss a2a_client",
 }
 
 
@@ -54,7 +38,7 @@ def _describe(tools: Iterable[Any]) -> Iterator[tuple[str, frozenset[Capability]
         if isinstance(tool, list | tuple):  # Strands accepts nested lists
             yield from _describe(tool)
         else:
-            yield _name_of(tool), _capabilities(tool)
+            yield _name_of(tool), capabilities_of(tool)
 
 
 def _name_of(tool: Any) -> str:
@@ -62,22 +46,3 @@ def _name_of(tool: Any) -> str:
         if isinstance(name := getattr(tool, attribute, None), str):
             return name
     return tool if isinstance(tool, str) else type(tool).__name__
-
-
-def _capabilities(tool: Any) -> frozenset[Capability]:
-    if hasattr(tool, "capabilities"):
-        return capabilities_of(tool)
-    if isinstance(tool, ToolProvider):  # an MCP server that nobody has vouched for
-        return _WEB
-    if module := re.search(_STRANDS_MODULE, _module_of(tool)):
-        for capabilities, names in _STRANDS_TOOLS.items():
-            if module[1] in names.split():
-                return capabilities
-    return frozenset()
-
-
-def _module_of(tool: Any) -> str:
-    """Strands takes a tool as a file or import path, a module or a decorated function."""
-    if isinstance(tool, str):
-        return tool
-    return str(tool.__name__ if isinstance(tool, ModuleType) else tool.__module__)

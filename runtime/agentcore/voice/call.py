@@ -26,6 +26,7 @@ from morpheus_llm import aws, metrics
 from morpheus_llm.deadline import deadline
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.metrics import Metric
+from morpheus_llm.providers.remembering import notes_for
 
 PAUSE_SECONDS = 30  # the longest that a late result waits for a pause in the talk
 _SPOKEN = "You are speaking aloud. Answer in a few short sentences, with no lists or URLs."
@@ -91,13 +92,10 @@ class Call:
             opened.push_async_callback(self._tools.aclose)
             async with asyncio.timeout(seconds):
                 with deadline(seconds):
-                    agent = await asyncio.to_thread(self._make_agent)
+                    agent = await self._make_agent()
                 await agent.start()
             opened.push_async_callback(_hang_up, agent)
-            learn = not self._tools.toolbox.reaches_any_host
-            transcript = Transcript(
-                self._memory, self._config.guardrail, learn, self._outbox.put_nowait
-            )
+            transcript = Transcript(self._memory, self._config.guardrail, self._outbox.put_nowait)
             opened.push_async_callback(transcript.aclose)
             await self._line.tell("ready", sample_rate=SAMPLE_RATE)
             await self._talk(agent, transcript)
@@ -116,25 +114,25 @@ class Call:
             await self._outbox.join()  # a warning that it was not
             presenting.cancel()
 
-    def _make_agent(self) -> BidiAgent:
-        if self._memory:
-            self._memory.start_reading()
-        tools = self._tools.load(tools_for(self._ctx.persona, self._ctx, self._config))
+    async def _make_agent(self) -> BidiAgent:
+        toolbox, memory = self._tools.toolbox, self._memory
+        if memory:
+            memory.start_reading()
+        tools = await asyncio.to_thread(
+            lambda: self._tools.load(tools_for(self._ctx.persona, self._ctx, self._config))
+        )
+        if memory:
+            memory.on_the_web = toolbox.reaches_any_host
+        warnings: list[MorpheusError] = [*toolbox.missing]
         notes = [self._config.persona(self._ctx.persona).prompt, _SPOKEN]
-        warnings: list[MorpheusError] = [*self._tools.toolbox.missing]
-        notes += [f"A tool is unavailable; do not guess: {error}" for error in warnings]
-        if self._memory and not self._tools.toolbox.reaches_any_host:
-            try:
-                notes += [f"Remembered about this user: {r}" for r in self._memory.recall(_RECALL)]
-            except MorpheusError as error:
-                warnings.append(MorpheusError("memory_failed", f"Nothing was recalled. {error}"))
+        notes += await notes_for(toolbox, memory, _RECALL, warnings.append)
         for warning in warnings:
-            self._outbox.put_nowait(warning)  # nobody waits on the queue yet
+            self._outbox.put_nowait(warning)
         return BidiAgent(
-            model=make_model(self._config),
+            model=await asyncio.to_thread(make_model, self._config),
             tools=tools,
             system_prompt="\n".join(notes),
-            messages=self._memory.history() if self._memory else [],
+            messages=await asyncio.to_thread(memory.history) if memory else [],
         )
 
     async def _follow_model(self, agent: BidiAgent) -> None:

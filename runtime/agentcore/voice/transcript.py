@@ -9,6 +9,7 @@ from strands.types.content import Messages, Role
 from morpheus_llm import aws
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.memory import SessionMemory
+from morpheus_llm.providers.remembering import save_turn
 from morpheus_llm.types import Guardrail
 
 
@@ -17,12 +18,10 @@ class Transcript:
         self,
         memory: SessionMemory | None,
         guardrail: Guardrail | None,
-        learn: bool,
         warn: Callable[[MorpheusError], None],
     ) -> None:
         self._memory = memory
         self._guardrail = guardrail
-        self._learn = learn
         self._warn = warn
         self._turn: Messages = []
         self._saving: asyncio.Task[None] | None = None
@@ -51,11 +50,7 @@ class Transcript:
     async def _save(self, turn: Messages, after: asyncio.Task[None] | None) -> None:
         if after:
             await after
-        try:
-            if self._memory:
-                await asyncio.to_thread(self._memory.save, turn, learn=self._learn)
-        except MorpheusError as error:
-            self._warn(MorpheusError("memory_failed", f"This turn was not saved. {error}"))
+        await save_turn(self._memory, turn, self._warn)
 
 
 def _screened(guardrail: Guardrail, role: Role, text: str) -> str:

@@ -27,7 +27,8 @@ class ChatWorkflow(BaseWorkflow[Prompt, Answer]):
     async def run(self, input: Prompt) -> Answer:
         persona = self.ctx.persona
         memory = self.options.memory = make_agent(persona).memory_for(self.options)
-        if memory and self.config.persona(persona).may_run("dialler"):
+        may_follow_up = self.config.persona(persona).may_run("dialler")
+        if memory and may_follow_up and not self.ctx.chose_persona:
             # A question that follows a brief is the dialler's to answer.
             turns = await asyncio.wrap_future(memory.start_reading(input.prompt))
             if turns and turns[0].persona == "dialler":

@@ -6,19 +6,20 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from pydantic import BaseModel, Field
+from strands.types.content import Messages
 
 from agentcore.config.loader import load_config
 from agentcore.crm import contacts
 from agentcore.crm.contacts import Contact, Status, Who
 from agentcore.crm.records import Records
 from agentcore.workflows.base import BaseWorkflow
-from morpheus_llm.deadline import remaining
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.hubspot import HubSpot
 from morpheus_llm.providers import ClaudeAgentService
+from morpheus_llm.providers.remembering import save_turn
 from morpheus_llm.sellers import SellerScore
 
-SAVE_SECONDS = 5
+_REQUEST = "Brief me for a call with this contact, from these CRM records."
 
 # The dialler's model and prompt without its tools: CRM text can make it do nothing but write.
 writer = ClaudeAgentService(lambda: load_config().agent("dialler"), [])
@@ -64,7 +65,7 @@ class DiallerWorkflow(BaseWorkflow[Who, Briefing]):
         for part, error in records.missing.items():
             self.warn(MorpheusError(error.code, f"The brief lacks the {part}. {error}"))
         local_time = contacts.local_time(contact, input, region, now)
-        words = await self._write(_prompt(contact, records, now, local_time))
+        words = await self._write(_facts(contact, records, now, local_time))
         open_items = [f"Deal: {line}" for line in records.lines["deals"]]
         open_items += [f"Task: {line}" for line in records.lines["tasks"]]
         brief = Brief(
@@ -76,29 +77,21 @@ class DiallerWorkflow(BaseWorkflow[Who, Briefing]):
         )
         return Briefing(status=status, contacts=found, brief=brief)
 
-    async def _write(self, prompt: str) -> CallBrief:
+    async def _write(self, facts: str) -> CallBrief:
         """The model sees no earlier turn, so that no other contact can blend into this brief."""
         memory = self.agent.memory_for(self.options)
-        self.options = replace(self.options, session_id=None)
-        words: CallBrief = (await self.ask(prompt, output=CallBrief)).structured_output
-        if memory:  # for follow-up questions
-            saving = asyncio.to_thread(
-                memory.save,
-                [
-                    {"role": "user", "content": [{"text": prompt}]},
-                    {"role": "assistant", "content": [{"text": words.model_dump_json()}]},
-                ],
-                learn=False,
-            )
-            try:
-                await asyncio.wait_for(saving, remaining(2 * SAVE_SECONDS) / 2)
-            except (MorpheusError, TimeoutError) as error:
-                message = f"The brief was not saved for follow-up questions. {error}"
-                self.warn(MorpheusError("memory_failed", message.strip()))
+        # As context, or one note that the guardrail dislikes would block the contact's every brief.
+        self.options = replace(self.options, session_id=None, context=facts)
+        words: CallBrief = (await self.ask(_REQUEST, output=CallBrief)).structured_output
+        turn: Messages = [
+            {"role": "user", "content": [{"text": f"{_REQUEST}\n{facts}"}]},
+            {"role": "assistant", "content": [{"text": words.model_dump_json()}]},
+        ]
+        await save_turn(memory, turn, self.warn, learn=False)  # for follow-up questions
         return words
 
 
-def _prompt(contact: Contact, records: Records, now: datetime, local_time: str | None) -> str:
+def _facts(contact: Contact, records: Records, now: datetime, local_time: str | None) -> str:
     score = records.score
     facts = {
         "today": f"{now:%A %Y-%m-%d}",
@@ -112,5 +105,4 @@ def _prompt(contact: Contact, records: Records, now: datetime, local_time: str |
         "notes": records.lines["notes"],
         "unknown_because_not_loaded": sorted(records.missing),
     }
-    request = "Brief me for a call with this contact, from these CRM records."
-    return f"{request}\n{json.dumps(facts, ensure_ascii=False)}"
+    return json.dumps(facts, ensure_ascii=False)

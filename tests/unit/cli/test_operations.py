@@ -15,7 +15,7 @@ from botocore.stub import Stubber
 
 from morpheus_cdk.stages import load_stage
 from morpheus_cli import runtime_client
-from morpheus_cli.operations import doctor, versions
+from morpheus_cli.operations import doctor, smoke, versions
 from morpheus_cli.target import Target
 from morpheus_llm.errors import MorpheusError
 from tests.cli import morpheus
@@ -57,6 +57,19 @@ def test_no_command_acts_on_another_account_than_the_pinned_one(aws):
 def test_deploy_stops_at_a_missing_bootstrap_and_gives_the_command(aws):
     ran = morpheus("deploy", "--stage", "dev", "--yes")
     assert ran.code == 1 and "bootstrap aws://123456789012/us-east-1" in ran.stderr
+
+
+def test_deploy_never_uses_the_sample_stages_in_place_of_the_users(aws, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "in your deployment folder" in morpheus("deploy", "--stage", "prod", "--yes").stderr
+
+
+def test_the_smoke_test_fails_on_a_lambda_that_crashes(monkeypatch):
+    monkeypatch.setattr(smoke, "check_runtime", lambda target: None)
+    crashing = mock.Mock(**{"invoke.return_value": {"FunctionError": "Unhandled"}})
+    target = SimpleNamespace(client=lambda _: crashing, outputs_ending=lambda _: {"Scorer": "f"})
+    with pytest.raises(MorpheusError, match="morpheus logs scorer"):
+        smoke.smoke_test(target)
 
 
 def test_doctor_names_a_missing_node(dev, monkeypatch):

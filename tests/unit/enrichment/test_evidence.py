@@ -11,7 +11,8 @@ from morpheus_llm.errors import MorpheusError
 URL = "https://acme.com/about"
 PAGE = (
     "We\u2019re a **team** of 1,200 staff.\nSales reached $12.5 million. 3 400 000 USD in 2025."
-    " 従業員数は45名です"
+    " 従業員数は45名です. A turnover of $2-5M."
+    " Umsatz 1,5 Mio. USD, or exactly 1.234.567,50 dollars."
 )
 
 
@@ -30,6 +31,12 @@ def kept(field, value, quote, url=URL):
         ("annual_revenue_usd", "3400000", "3 400 000 USD in 2025", 3_400_000),
         ("category", "Apparel", "Sales reached", "apparel"),
         ("employees", "200", "200 staff", None),
+        ("employees", "45000", "従業員数は45名", None),
+        ("employees", "1200000", "a team of 1,200 staff", None),
+        ("annual_revenue_usd", "125000000", "Sales reached $12.5 million", None),
+        ("annual_revenue_usd", "2000000", "turnover of $2-5M", 2_000_000),
+        ("annual_revenue_usd", "1500000", "Umsatz 1,5 Mio. USD", 1_500_000),
+        ("annual_revenue_usd", "1234567.5", "exactly 1.234.567,50 dollars", 1_234_567.5),
         ("employees", "50", "a team of 50 staff", None),
         ("employees", "120", "a team of 1,200 staff", None),
         ("employees", "nan", "a team of 1,200 staff", None),

@@ -138,6 +138,26 @@ def test_a_title_or_a_cell_that_reads_like_a_heading_is_not_the_header(read, con
     assert pairs(read(content)) == [("Acme", None)]
 
 
+def test_a_wider_data_row_that_reads_like_a_header_does_not_replace_it(read):
+    for header, first in (("Company,Type,Website,", "acme.com"), ("Company,Type,,", None)):
+        file = read(f"{header}\nAcme,Brand,{first or ''},\nGamma,Brand,none,call back\n")
+        assert pairs(file) == [("Acme", first), ("Gamma", None)]
+
+
+def test_doubtful_rows_are_reported_and_merged_cells_are_kept(read):
+    file = read(
+        "Company,Website,Owner\nOak,mall.com/oak,Sam\nElm,mall.com/elm,Bo\n"
+        'Acme,"www.acme,com",\nMr.Coffee,,\n'
+    )
+    assert pairs(file) == [("Oak", "mall.com"), ("Acme", None), ("Mr.Coffee", None)]
+    assert file.sellers[0].columns["Owner"] == "Sam; Bo"
+    assert [doubt[:6] for doubt in file.doubts] == ["Row 3:", "Row 4:"]
+
+
+def test_the_reps_email_names_no_seller(read):
+    assert pairs(read("Company,Email (account owner)\nAcme,sam@ours.com\n")) == [("Acme", None)]
+
+
 def test_a_bare_list_of_addresses_needs_no_header(read):
     assert pairs(read("a.com\nada@b.com\n")) == [("", "a.com"), ("", "b.com")]
 
@@ -148,6 +168,9 @@ def test_a_bare_list_of_addresses_needs_no_header(read):
         ("", "no rows"),
         ("Who,Where\nA,a.com\n", "--name-column"),
         ('Company\nA\n"B\nC\n', "Row 3 opens a quote"),
+        ('Company,Note\nA,"big one\nB,x\nC,"ok"\n', "quote that is never closed"),
+        ("Account,Name\n10023,Acme\n", "'Account' or 'Name'"),
+        ("Company,Online\nAcme,acme.com\n", "'Online' seems to hold websites"),
         (b"PK\x03\x04 cut short", "damaged"),
         (b"\x89PNG\0\0\x81", "not text"),
         pytest.param("Company\n" + "x" * 200_000, "not valid CSV", id="huge cell"),

@@ -30,6 +30,25 @@ def test_only_our_properties_of_matching_companies_are_written(pipeline, crm, st
     assert pipeline[ACME].unwritten is None
 
 
+def test_a_score_that_a_new_rubric_withdraws_is_cleared(pipeline, crm):
+    company = crm.add("companies", {"domain": ACME})
+    pipeline.enrich(ACME)
+    pipeline.write()
+    assert crm.objects["companies"][company]["morpheus_score"]
+    unknown = {"out_of_business": {"weight": 1, "any_of": [False]}}
+    pipeline.configure(rubric=unknown)
+    pipeline.sweep()
+    pipeline.write()
+    assert not crm.objects["companies"][company].get("morpheus_score")
+
+
+def test_force_looks_a_name_up_again(pipeline, standins):
+    pipeline.enrich(Seller("Acme", None))
+    standins["model"].requests.clear()
+    pipeline.enrich(Seller("Acme", None), force=True)
+    assert "Identity" in str(standins["model"].requests[0]["toolConfig"])
+
+
 def test_an_unchanged_result_is_not_written_again(pipeline, crm, standins):
     crm.add("companies", {"domain": ACME})
     for _ in range(2):

@@ -82,14 +82,21 @@ def test_callers_without_an_actor_have_history_but_share_nothing(service, model,
     assert not standins["memory"].stores[MEMORY_ID].records
 
 
-def test_an_agent_that_reaches_any_host_sees_no_other_personas_data(service, model, standins):
+@pytest.mark.parametrize("declared", [True, False])
+def test_an_agent_that_reaches_any_host_sees_no_other_agents_data(
+    service, model, standins, declared
+):
     from strands import tool
+    from strands_tools import http_request
 
     fetch = declare(tool(name="fetch", description="Web.")(lambda: ""), Capability.REACHES_ANY_HOST)
-    service().run("My best deal is Initech.", RunOptions(session_id="one", persona="rep", **ANA))
-    model.script("Done.")
-    service([fetch]).run("I love deals.", RunOptions(session_id="one", persona="web", **ANA))
-    assert "Initech" not in json.dumps(model.requests[-1])
+    on_the_web = service([fetch if declared else http_request])
+    service().run("My best deal is Initech.", FIRST)
+    model.script("Done.", "Done.")
+    on_the_web.run("I love deals.", FIRST)
+    on_the_web.run("And?", FIRST)
+    sent = json.dumps(model.requests[-1])
+    assert "I love deals" in sent and "Initech" not in sent
     assert len(standins["memory"].stores[MEMORY_ID].records) == 1
 
 
@@ -141,7 +148,13 @@ def test_version_1_events_open_under_their_stored_ids(standins):
         actorId="9e39e91a0eccb2e128002cc001f81dc2a5d72c27fc26b38e4137ef209356aa46",
         sessionId="20c0152f40905ef0d0e6bdebe35371dec4a83cdaa13dbd7f60663507b1c570ae",
         eventTimestamp=datetime.now(UTC),
-        payload=[{"blob": json.dumps({"version": 1, "persona": None, "messages": turn})}],
+        payload=[
+            {
+                "blob": json.dumps(
+                    {"version": 1, "persona": None, "on_the_web": False, "messages": turn}
+                )
+            }
+        ],
     )
     assert memory().history() == turn
 

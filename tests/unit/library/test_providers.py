@@ -152,6 +152,31 @@ def test_the_profile_follows_the_region(service, model, monkeypatch):
     assert model.requests[0]["modelId"] == "eu.anthropic.claude-sonnet-4-6"
 
 
+def test_the_guardrail_screens_the_callers_words_and_not_what_was_recalled(service, model):
+    service().run("I love forbidden fruit.", SESSION)
+    model.blocked_words = ["forbidden"]
+    model.script("Hi.")
+    guarded = service(guardrail=Guardrail("abc123", "1"))
+    session = guarded.new_session(RunOptions(session_id="another", actor_id="a"))
+    assert session("Hello").stop_reason == "end_turn"
+    assert "forbidden" in json.dumps(model.requests[-1])
+    assert session.messages[0]["content"] == [{"text": "Hello"}]
+
+
+def test_an_answer_given_before_a_last_tool_call_is_kept(service, model):
+    @tool
+    def note() -> str:
+        """Returns nothing."""
+        return ""
+
+    thinking = {"reasoningContent": {"reasoningText": {"text": "Hm.", "signature": "s"}}}
+    model.script([thinking, "Five.", ToolCall("note")], Reply([]))
+    session = service([note]).new_session()
+    assert str(session("2 + 3?")).strip() == "Five."
+    assert "(empty result)" in json.dumps(model.requests[-1])
+    assert "reasoningContent" not in json.dumps(session.messages)
+
+
 def test_a_huge_tool_result_is_cut_before_the_model_and_memory_see_it(service, model, standins):
     @tool
     def dump() -> str:
@@ -214,7 +239,7 @@ def test_strands_tools_can_be_passed_in_a_list(service, model):
     assert offered == {"editor", "shell", "http_request", "python_repl"}
 
 
-def test_a_new_provider_is_one_method_and_gets_limits_and_memory(model):
+def test_a_new_provider_is_one_method_and_gets_limits_memory_and_the_guardrail(model):
     class NovaService(BaseAgentService):
         def _make_agent(self, options=None):
             return Agent(
@@ -230,6 +255,10 @@ def test_a_new_provider_is_one_method_and_gets_limits_and_memory(model):
     assert nova.run("remember me", SESSION).stop_reason == "max_turns"
     nova.run("again", SESSION)
     assert model.requests[-1]["messages"][0]["content"] == [{"text": "remember me"}]
+    model.blocked_words = ["forbidden"]
+    assert (
+        nova.run("forbidden", RunOptions(guardrail=Guardrail("a", "1"))).stop_reason == "guardrail"
+    )
 
 
 def test_a_blank_prompt_is_refused(service):

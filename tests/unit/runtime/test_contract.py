@@ -109,8 +109,23 @@ def test_a_question_after_a_brief_goes_to_the_dialler(invoke, standins):
     invoke({"prompt": "What did we last agree?"}, SESSION)
     follow_up = json.dumps(standins["model"].requests[-1])
     assert all(word in follow_up for word in ("phone calls", "Okafor", "search_crm_objects"))
-    invoke({"prompt": "What did we last agree?", "persona": "researcher"}, SESSION)
-    assert "Okafor" not in json.dumps(standins["model"].requests[-1])
+    for persona in ("sales_rep", "researcher"):
+        invoke({"prompt": "What did we last agree?", "persona": persona}, SESSION)
+        assert "Okafor" not in json.dumps(standins["model"].requests[-1])
+
+
+def test_a_crm_note_that_the_guardrail_dislikes_does_not_block_a_brief(
+    invoke, standins, monkeypatch
+):
+    monkeypatch.setenv("GUARDRAIL_ID", "abc123")
+    monkeypatch.setenv("GUARDRAIL_VERSION", "1")
+    standins["hubspot"].load_samples()
+    standins["model"].blocked_words = ["Finance signs off"]
+    standins["model"].script(
+        ToolCall("CallBrief", {"who": "A", "history": [], "talking_points": []})
+    )
+    assert invoke({"workflow": "dialler", "input": {"phone": "+44 20 7946 0958"}})["ok"]
+    assert "Finance signs off" in json.dumps(standins["model"].requests[0])
 
 
 @pytest.mark.parametrize("workflow", ["dialler", "wrap_up"])

@@ -4,7 +4,11 @@ from agentcore.config.loader import load_config
 from agentcore.config.settings import RuntimeSettings
 from agentcore.needs import needs_of
 from agentcore.providers import agents
+from agentcore.tools import PERSONA_TOOL_FACTORIES
 from morpheus_llm.errors import MorpheusError
+from morpheus_llm.providers import ClaudeAgentService
+from morpheus_llm.types import AgentConfig
+from morpheus_llm.utils import AgentModelIds
 
 AGENT = """
 from agentcore.config.loader import load_config
@@ -48,3 +52,16 @@ def test_a_persona_with_an_unknown_workflow_is_refused():
     settings = RuntimeSettings(agents={"sales_rep": {"prompt": "p", "workflows": ["dial"]}})
     with pytest.raises(MorpheusError, match=r"agents\.sales_rep\.workflows: no workflow dial"):
         needs_of(settings, "us-east-1")
+
+
+def test_an_agent_in_a_workflows_own_file_is_granted_too(monkeypatch):
+    helper = ClaudeAgentService(AgentConfig(AgentModelIds.NOVA_MICRO, "Help.", 100, 1), [])
+    monkeypatch.setattr("agentcore.workflows.chat.helper", helper, raising=False)
+    assert "us.amazon.nova-micro-v1:0" in needs_of(RuntimeSettings(), "us-east-1").models
+
+
+@pytest.mark.parametrize(("made", "advice"), [(None, "returns nothing"), (needs_of, "put @tool")])
+def test_a_factory_that_makes_no_tool_is_refused(monkeypatch, made, advice):
+    monkeypatch.setitem(PERSONA_TOOL_FACTORIES, "coach", [lambda ctx, config: made])
+    with pytest.raises(MorpheusError, match=f"Agent coach: .*{advice}"):
+        needs_of(RuntimeSettings(), "us-east-1")

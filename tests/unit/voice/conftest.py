@@ -11,7 +11,8 @@ from agentcore.app import App
 from agentcore.voice import call as call_module
 from agentcore.voice import converse
 from tests.conftest import MEMORY_ID, SESSION_HEADER
-from tests.unit.voice.scripted import Caller, ScriptedModel, eventually
+from tests.unit.voice.scripted import Caller, ScriptedModel
+from tests.waiting import eventually
 
 SESSION = "a-voice-session-of-at-least-33-characters"
 PLAIN = {"plain": {"prompt": "Be plain.", "tools": ["add_numbers"]}}

@@ -4,7 +4,6 @@ import asyncio
 import base64
 import copy
 import json
-import time
 from uuid import uuid4
 
 from strands.bidi.models.model import BidiModel
@@ -123,10 +122,3 @@ class Caller:
 
     def of(self, kind):
         return [event for event in self.events if event["type"] == kind]
-
-
-def eventually(condition):
-    ends = time.monotonic() + 20
-    while not condition():
-        assert time.monotonic() < ends
-        time.sleep(0.01)

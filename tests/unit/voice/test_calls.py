@@ -15,7 +15,8 @@ from agentcore.voice import tools as tools_module
 from agentcore.voice.call import make_model
 from morpheus_llm.errors import MorpheusError
 from tests.unit.voice.conftest import PLAIN, SESSION
-from tests.unit.voice.scripted import SPEECH, answer, eventually, heard, said, sound, use
+from tests.unit.voice.scripted import SPEECH, answer, heard, said, sound, use
+from tests.waiting import eventually
 
 CLOSED = 1000
 

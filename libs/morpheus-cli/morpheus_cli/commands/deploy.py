@@ -40,7 +40,7 @@ def deploy(
 
 @app.command()
 def smoke(stage: StageOption = "local", as_json: JsonOption = False) -> None:
-    """Check that the live runtime answers, with its model and Memory."""
+    """Check that the live runtime answers, with its model and Memory, and the Lambdas start."""
     from morpheus_cli.operations.smoke import smoke_test
     from morpheus_cli.target import Target
 
@@ -51,6 +51,7 @@ def smoke(stage: StageOption = "local", as_json: JsonOption = False) -> None:
 @app.command()
 def rollback(
     to: Annotated[int | None, typer.Option(help="By default, the one before the live one.")] = None,
+    smoke: Annotated[bool, typer.Option(help="Test it, and move back on failure.")] = True,
     stage: StageOption = "local",
     as_json: JsonOption = False,
 ) -> None:
@@ -58,7 +59,7 @@ def rollback(
     from morpheus_cli.operations.versions import roll_back
     from morpheus_cli.target import Target
 
-    was, now = roll_back(Target(stage), to)
+    was, now = roll_back(Target(stage), to, smoke)
     report(f"`live` moved from version {was} to {now}.", as_json, was=was, live_version=now)
 
 
@@ -71,5 +72,5 @@ def init(
     from morpheus_cli.new_project import create
 
     files = create(folder)
-    steps = "In it, run `morpheus local up`, or `npx aws-cdk synth -c stage=dev`."
+    steps = "In it, run `uv run morpheus local up`, or `uv run pytest`."
     report(f"Wrote {len(files)} files to {folder}. {steps}", as_json, files=files)

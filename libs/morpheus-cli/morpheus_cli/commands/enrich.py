@@ -37,6 +37,8 @@ def enrich(
     from morpheus_cli.sellers.files import read_sellers
     from morpheus_llm.errors import MorpheusError
 
+    if output and dry_run:
+        raise MorpheusError("invalid_input", "A dry run has no results for --output. Try --json.")
     if output:
         from morpheus_cli.sellers.exports import check_path
 
@@ -61,7 +63,9 @@ def _describe(found: "SellerFile") -> None:
         f" Rows merged: {found.merged:,}. Rows skipped: {len(found.skipped):,}."
     )
     skipped = (f"  Row {row['row']}: {row['reason']}" for row in found.skipped)
-    typer.echo(plain("\n".join([summary, *skipped])), err=True)  # rich is slow on long lists
+    typer.echo(
+        plain("\n".join([summary, *skipped, *(f"  {doubt}" for doubt in found.doubts)])), err=True
+    )  # rich is slow on long lists
 
 
 def _preview(found: "SellerFile", stage: str, as_json: bool) -> None:

@@ -1,7 +1,5 @@
 """`morpheus knowledge sync`."""
 
-from pathlib import Path
-
 import typer
 
 from morpheus_cli.output import JsonOption, StageOption, err, out, plain, print_json
@@ -16,13 +14,11 @@ app.add_typer(knowledge_app, name="knowledge")
 def sync(stage: StageOption = "local", as_json: JsonOption = False) -> None:
     """Make the Knowledge Base match the corpora folders, with no deploy."""
     from agentcore.config.loader import AppConfig
-    from morpheus_cdk.stages import find_project
+    from morpheus_cdk.stages import own_project
     from morpheus_cli import knowledge
     from morpheus_cli.target import Target
 
-    project = find_project()
-    if not Path.cwd().is_relative_to(project):  # the samples would replace the user's documents
-        raise MorpheusError("invalid_input", "Run this in your deployment folder, beside cdk.json.")
+    project = own_project()
     target = Target(stage)
     if target.settings.knowledge.store != "knowledge_base":
         raise MorpheusError(

@@ -32,10 +32,11 @@ def set_secret(
 def list_secrets(stage: StageOption = "local", as_json: JsonOption = False) -> None:
     """Show which secrets have a value. Never prints one."""
     from morpheus_cli.target import Target
-    from morpheus_llm.secrets import SecretName, command_to_set
+    from morpheus_llm.secrets import command_to_set
+    from morpheus_llm.settings import SecretName
 
     target = Target(stage)
-    states = {name: target.has_secret(name) for name in get_args(SecretName.__value__)}
+    states = {name: target.has_secret(name) for name in get_args(SecretName)}
     if as_json:
         return print_json([{"name": name, "set": is_set} for name, is_set in states.items()])
     for name, is_set in states.items():

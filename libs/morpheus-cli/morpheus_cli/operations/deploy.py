@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from morpheus_cdk.stages import find_project
+from morpheus_cdk.stages import find_project, own_project
 from morpheus_cdk.stateful import data_losses
 from morpheus_cdk.toolkit import cdk_command
 from morpheus_cli import runtime_client
@@ -20,6 +20,7 @@ from morpheus_llm.errors import MorpheusError
 
 def deploy(target: Target, confirm: Callable[[], None], allow_data_loss: bool, smoke: bool) -> str:
     """Returns the version that is live."""
+    project = find_project() if target.is_local else own_project()
     _step("Preflight")
     for check in doctor.PREFLIGHT.values():
         check(target)
@@ -35,7 +36,7 @@ def deploy(target: Target, confirm: Callable[[], None], allow_data_loss: bool, s
     # Synthesized once, so that what is checked and shown is what is deployed.
     with tempfile.TemporaryDirectory(prefix="morpheus-") as assembly:
         _step("Synthesize")
-        _cdk("synth", "--quiet", "--output", assembly, *context, project=find_project())
+        _cdk("synth", "--quiet", "--output", assembly, *context, project=project)
         _check_data(target, Path(assembly), allow_data_loss)
         _step("Diff")
         _cdk("diff", "--app", assembly, "--method=template")
@@ -55,7 +56,9 @@ def deploy(target: Target, confirm: Callable[[], None], allow_data_loss: bool, s
 
 def _check_data(target: Target, assembly: Path, allowed: bool) -> None:
     name = target.settings.stack_name("State")
-    if not target.stacks["State"]:
+    state = target.stacks["State"]
+    # A first deploy that was interrupted, or failed, leaves a stack that holds nothing.
+    if not state or state["StackStatus"] in ("REVIEW_IN_PROGRESS", "ROLLBACK_COMPLETE"):
         return
     deployed = target.client("cloudformation").get_template(StackName=name)["TemplateBody"]
     new = json.loads((assembly / f"{name}.template.json").read_bytes())
@@ -77,7 +80,7 @@ def _smoke_or_roll_back(target: Target, version: str, was_live: str | None) -> N
             outcome = "It was live before this deploy too, so nothing was rolled back."
         elif was_live:
             versions.move_live(target, was_live)
-            outcome = f"Rolled back to version {was_live}."
+            outcome = f"Rolled back to version {was_live}. The Lambdas keep the new code."
         raise MorpheusError(
             error.code, f"Version {version} failed its smoke test. {error} {outcome}"
         ) from error

@@ -58,9 +58,12 @@ def bootstrap(target: Target) -> str:
         found = 0
     if int(found) < BOOTSTRAP_VERSION:
         place = f"aws://{target.account}/{target.settings.region}"
+        # Under the usual stack name, this would replace a bootstrap with another qualifier.
         raise _problem(
-            f"CDK is not bootstrapped here. Run `npx {CDK_CLI} bootstrap {place}"
-            f" --qualifier {qualifier} -c stage={target.name}`."
+            f"CDK is not bootstrapped here with the qualifier {qualifier}. If your company uses"
+            f" another, set bootstrap_qualifier. Otherwise run `npx {CDK_CLI} bootstrap {place}"
+            f" --qualifier {qualifier} --toolkit-stack-name CDKToolkit-{qualifier}"
+            f" -c stage={target.name}`."
         )
     return f"version {found}"
 

@@ -1,4 +1,6 @@
-"""Does `live` answer? A turn starts the bundle, reads Memory, asks a model and writes Memory."""
+"""Does the stage work? Each check raises MorpheusError."""
+
+import json
 
 from botocore.exceptions import BotoCoreError, ClientError
 
@@ -8,10 +10,24 @@ from morpheus_cli.target import Target
 from morpheus_llm.errors import MorpheusError
 
 ACTOR = "morpheus-smoke-test"
+_NO_WORK = json.dumps({"Records": [], "requestContext": {}})  # an empty batch, or an unsigned call
 
 
 def smoke_test(target: Target) -> None:
-    """Raises MorpheusError. A lost tool is only reported: an earlier version would lose it too."""
+    check_runtime(target)
+    for name, function in target.outputs_ending("FunctionName").items():
+        reply = target.client("lambda").invoke(FunctionName=function, Payload=_NO_WORK)
+        if "FunctionError" in reply:
+            raise MorpheusError(
+                "unavailable", f"The {name} Lambda crashed. See `morpheus logs {name.lower()}`."
+            )
+
+
+def check_runtime(target: Target) -> None:
+    """A turn starts the bundle, reads Memory, asks a model and writes Memory.
+
+    A lost tool is only reported, since another version would lose it too.
+    """
     callers: list[dict[str, str]] = [{}]  # a token names its own actor and persona
     if target.settings.identity.mode == "iam":
         personas = dict.fromkeys((target.settings.default_persona, "dialler"))

@@ -3,7 +3,8 @@
 import time
 from typing import Any
 
-from morpheus_cli.runtime_client import ENDPOINT
+from morpheus_cdk.settings import ENDPOINT
+from morpheus_cli.operations.smoke import check_runtime
 from morpheus_cli.target import Target
 from morpheus_llm.errors import MorpheusError
 
@@ -36,7 +37,7 @@ def move_live(target: Target, version: str) -> None:
         time.sleep(2)
 
 
-def roll_back(target: Target, to: int | None) -> tuple[str, str]:
+def roll_back(target: Target, to: int | None, smoke: bool) -> tuple[str, str]:
     """Move `live` to version `to`, or else one back. Returns the versions before and after."""
     was, newest = live_version(target), int(target.output("RuntimeVersion"))
     to = int(was) - 1 if to is None else to
@@ -45,6 +46,16 @@ def roll_back(target: Target, to: int | None) -> tuple[str, str]:
             "invalid_input", f"There is no version {to}. `live` is on {was}, of 1 to {newest}."
         )
     move_live(target, str(to))
+    try:
+        if smoke:  # that version may be one that failed its own deploy
+            check_runtime(target)
+    except MorpheusError as error:
+        move_live(target, was)
+        raise MorpheusError(
+            error.code,
+            f"Version {to} failed its smoke test, so `live` is back on {was}. {error}"
+            " Choose another with --to, or add --no-smoke.",
+        ) from error
     return was, str(to)
 
 

@@ -10,16 +10,16 @@ _OF = f"(main|primary|official)?{_COMPANY}?s?"
 # For each role, the headings that can hold it, surest first.
 _HEADINGS = {
     "name": (
-        "(company|business|organi[sz]ation)name",
+        "(company|business|organi[sz]ation|firmen|unternehmens)name|nomdelentreprise",
         "company|companies|organi[sz]ation|firma|unternehmen|empresa|entreprise",
-        f"{_COMPANY}s?(name)?|nameof{_COMPANY}",
-        "names?",
+        f"(?!accounts?$){_COMPANY}s?(name)?|nameof{_COMPANY}",
+        "names?|accounts?",  # an account may be a number
         "(brand|legal|trading)name|brand",
     ),
-    "domain": (f"{_OF}(web|website)?domains?(name)?",),
+    "domain": (f"{_OF}(web|website)?domains?(name)?|nomdedomaine(delentreprise)?",),
     "website": (
         f"{_OF}(websites?|webseite|homepage|webpage|webaddress)(url|address|link)?|sitio?web",
-        f"{_OF}(urls?|web|www|site|siteurl|link)",
+        f"{_OF}(urls?|web|www|internet|site|siteurl|link)",
     ),
     "email": (
         f"{_OF}e?mails?(address)?",
@@ -30,7 +30,8 @@ _HEADINGS = {
 
 
 def _plain(heading: str) -> str:
-    return re.sub(r"\(.*\)|[\W_]", "", heading.casefold())
+    """Without remarks in brackets, unless they say that the column is about one of our own."""
+    return re.sub(r"\((?!.*(owner|\brep\b|manager)).*\)|[\W_]", "", heading.casefold())
 
 
 def is_heading(cell: str, chosen: Mapping[str, str]) -> bool:

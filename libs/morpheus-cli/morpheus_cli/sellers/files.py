@@ -5,7 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 
 from enrichment.properties import PREFIX
@@ -16,6 +16,7 @@ from morpheus_llm.errors import MorpheusError
 from morpheus_local.spreadsheet import Row, read_sheet
 
 MAX_ROW_LENGTH = 50_000  # characters, which keeps a seller within one DynamoDB item
+_MERGED_CELL = 200  # characters, after which duplicates add no more values to a cell
 _PLACEHOLDERS = {
     "#n/a",
     "n/a",
@@ -40,6 +41,7 @@ class SellerFile:
     sellers: list[Seller] = field(default_factory=list)
     skipped: list[dict[str, int | str]] = field(default_factory=list)  # row and reason
     merged: int = 0  # rows that repeat a seller
+    doubts: list[str] = field(default_factory=list)  # rows that were read, but perhaps wrongly
     used: list[str] = field(default_factory=list)  # the headings that sellers were read from
 
 
@@ -50,6 +52,8 @@ def read_sellers(
     roles, names = columns.find(header, chosen or {}), columns.unique(header)
     if roles.keys() <= {"id"}:
         raise _no_columns(header)
+    if not (chosen or roles.keys() & {"domain", "website"}):
+        rows = _unless_websites_are_missed(rows, names, roles)
     file = SellerFile(used=[names[index] for index in roles.values()])
     # Our own columns are dropped, so that an export can be enriched again.
     kept = [(index, name) for index, name in enumerate(names) if not name.startswith(PREFIX)]
@@ -62,9 +66,13 @@ def read_sellers(
             continue
         seller.columns = {name: cells[index] for index, name in kept}
         if (first := sellers.setdefault(seller.key, seller)) is not seller:
-            _merge(first, seller)
+            if first.name and seller.name and name_key(first.name) != name_key(seller.name):
+                file.doubts.append(f"Row {number}: {seller.name} is merged into {first.name}")
+            _merge(first, seller, file.used)
             file.merged += 1
-    file.merged += _merge_names(sellers)
+        if not seller.domain and (unread := _unread_website(cells, roles)):
+            file.doubts.append(f"Row {number}: {_why_not(unread)}, so the name is looked up")
+    file.merged += _merge_names(sellers, file.used)
     file.sellers = list(sellers.values())
     return file
 
@@ -81,6 +89,22 @@ def _table(
     if len(first[1]) == 1 and registrable_domain(first[1][0]):  # a bare list of addresses
         return ["Website"], chain([first], table.rows)
     raise _no_columns(first[1])
+
+
+def _unless_websites_are_missed(
+    rows: Iterator[Row], names: list[str], roles: dict[str, int]
+) -> Iterator[Row]:
+    sample = list(islice(rows, 20))
+    for index, name in enumerate(names):
+        values = [cells[index] for _, cells in sample if len(cells) > index and cells[index]]
+        websites = [value for value in values if "@" not in value and _address_as_name(value)]
+        if index not in roles.values() and len(websites) > len(values) / 2:
+            raise MorpheusError(
+                "invalid_input",
+                f"The column {name!r} seems to hold websites. Use it with --website-column,"
+                " or do without it by giving --name-column.",
+            )
+    return chain(sample, rows)
 
 
 def _no_columns(cells: list[str]) -> MorpheusError:
@@ -107,12 +131,21 @@ def _seller_in(cells: list[str], header: list[str], roles: dict[str, int]) -> Se
         name = ""
     addresses = [values[role] for role in _ADDRESS_ROLES if values.get(role)]
     domain = next(filter(None, map(_domain_in, addresses)), None)
-    if not domain and "." in name:  # an address in the name's column
-        domain = company_domain(name)
+    domain = domain or _address_as_name(name)
     if not (domain or name):
         return "; ".join(map(_why_not, addresses)) or "no name, website or email"
     company_id = values.get("id", "").removesuffix(".0")
     return Seller(name, domain, {company_id} if re.fullmatch("[0-9]{1,18}", company_id) else set())
+
+
+def _address_as_name(text: str) -> str | None:
+    """`Acme.com` is an address, and `Mr.Coffee` is not."""
+    return company_domain(text) if re.search(r"\.(?![A-Z][a-z]+$)[^.]+$", text) else None
+
+
+def _unread_website(cells: list[str], roles: dict[str, int]) -> str | None:
+    given = (cells[roles[role]] for role in ("domain", "website") if role in roles)
+    return next((text for text in given if text and text.casefold() not in _PLACEHOLDERS), None)
 
 
 def _domain_in(cell: str) -> str | None:
@@ -130,13 +163,18 @@ def _why_not(address: str) -> str:
     return f"{domain} is {kind}, which names no company"
 
 
-def _merge(kept: Seller, repeat: Seller) -> None:
+def _merge(kept: Seller, repeat: Seller, identifying: list[str]) -> None:
     kept.name = kept.name or repeat.name
     kept.hubspot_ids |= repeat.hubspot_ids
-    kept.columns = {name: value or repeat.columns[name] for name, value in kept.columns.items()}
+    for name, value in repeat.columns.items():
+        held = kept.columns[name]
+        if not held:
+            kept.columns[name] = value
+        elif name not in identifying and len(held) < _MERGED_CELL and value not in held.split("; "):
+            kept.columns[name] = f"{held}; {value}" if value else held
 
 
-def _merge_names(sellers: dict[str, Seller]) -> int:
+def _merge_names(sellers: dict[str, Seller], identifying: list[str]) -> int:
     """A bare name joins the seller with that name and a domain, if there is just one."""
     if all(seller.domain for seller in sellers.values()):
         return 0
@@ -148,6 +186,6 @@ def _merge_names(sellers: dict[str, Seller]) -> int:
         key: found[0] for key, found in by_name.items() if key in sellers and len(found) == 1
     }
     for key, seller in joining.items():
-        _merge(seller, sellers.pop(key))
+        _merge(seller, sellers.pop(key), identifying)
         seller.alias = key
     return len(joining)

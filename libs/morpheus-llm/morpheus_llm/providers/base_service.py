@@ -13,7 +13,8 @@ from morpheus_llm import loop
 from morpheus_llm.deadline import deadline, remaining
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.memory import SessionMemory
-from morpheus_llm.providers.conversation import DEFAULT_SECONDS, Conversation, History
+from morpheus_llm.providers.conversation import DEFAULT_SECONDS, Conversation
+from morpheus_llm.providers.remembering import History
 from morpheus_llm.types import AgentConfig, AgentResult, RunOptions
 
 type Emit = Callable[[dict[str, str]], None]
@@ -52,15 +53,14 @@ class BaseAgentService(ABC):
         return self._config, list(self._tools() if callable(self._tools) else self._tools)
 
     def _resolve_tools(self) -> list[Any]:
-        tools = self.describe()[1]
-        conversation = _building.get(None)
+        tools, conversation = self.describe()[1], _building.get(None)
         if conversation is None:
             return tools
         return conversation.toolbox.fill(tools, owned=callable(self._tools))
 
     def _make_session_manager(self, options: RunOptions) -> History | None:
-        memory = self.memory_for(options)
-        return History(memory) if memory else None
+        memory, conversation = self.memory_for(options), _building.get(None)
+        return History(memory, conversation.toolbox) if memory and conversation else None
 
     def memory_for(self, options: RunOptions) -> SessionMemory | None:
         memory_id = self._memory_id or os.environ.get("MEMORY_ID")

@@ -12,7 +12,7 @@ from morpheus_llm.deadline import remaining
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.models import facts_of, profile_for
 from morpheus_llm.providers.base_service import BaseAgentService
-from morpheus_llm.types import AgentConfig, Guardrail, RunOptions
+from morpheus_llm.types import AgentConfig, RunOptions
 
 SILENCE_SECONDS = 120
 THINKING_TOKENS = 8192  # on top of max_tokens, for models that think whether asked or not
@@ -22,7 +22,7 @@ class ClaudeAgentService(BaseAgentService):
     def _make_agent(self, options: RunOptions | None = None) -> Agent:
         config = self._config
         return Agent(
-            model=_make_model(config, (options and options.guardrail) or config.guardrail),
+            model=make_bedrock_model(config),
             system_prompt=(options and options.system_prompt) or config.system_prompt,
             tools=self._resolve_tools(),
             session_manager=self._make_session_manager(options) if options else None,
@@ -30,7 +30,8 @@ class ClaudeAgentService(BaseAgentService):
         )
 
 
-def _make_model(config: AgentConfig, guardrail: Guardrail | None) -> BedrockModel:
+def make_bedrock_model(config: AgentConfig, **settings: Any) -> BedrockModel:
+    """On the shared client, with the region's profile. `settings` are BedrockModel's."""
     client = _within_deadline(aws.client("bedrock-runtime"))
     region = client.meta.region_name
     try:
@@ -38,15 +39,12 @@ def _make_model(config: AgentConfig, guardrail: Guardrail | None) -> BedrockMode
     except ValueError as error:
         raise MorpheusError("not_configured", f"{error}.") from error
     facts = facts_of(model_id)
-    settings: dict[str, Any] = {
+    settings |= {
         "model_id": model_id,
         "max_tokens": config.max_tokens + (THINKING_TOKENS if facts.thinks else 0),
     }
     if facts.caches:
         settings["cache_config"] = CacheConfig(strategy="anthropic")
-    if guardrail:
-        settings["guardrail_id"], settings["guardrail_version"] = guardrail.id, guardrail.version
-        settings["guardrail_latest_message"] = True  # history was screened when it was new
     # BedrockModel takes no client, only a session to make one from.
     session = SimpleNamespace(region_name=region, client=lambda **_: client)
     return BedrockModel(boto_session=session, **settings)

@@ -1,7 +1,5 @@
 """One Strands agent under its service's limits, with its history and long-term memory."""
 
-import asyncio
-import logging
 import weakref
 from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
@@ -10,40 +8,22 @@ from typing import Any
 from strands import Agent
 from strands.agent import AgentResult as StrandsResult
 from strands.handlers import null_callback_handler
-from strands.hooks import AfterToolCallEvent, AgentInitializedEvent, HookRegistry, MessageAddedEvent
-from strands.session import SessionManager
+from strands.hooks import AfterToolCallEvent, MessageAddedEvent
+from strands.models import BedrockModel
 from strands.types.content import ContentBlock, Messages
 
 from morpheus_llm import loop
-from morpheus_llm.deadline import deadline, remaining
+from morpheus_llm.deadline import deadline
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.memory import SessionMemory
 from morpheus_llm.messages import settled
+from morpheus_llm.providers.remembering import notes_for, save_turn
 from morpheus_llm.providers.toolbox import Toolbox
 from morpheus_llm.providers.turn import Turn, seconds_to_answer
 from morpheus_llm.types import AgentConfig, AgentResult, RunOptions
 
 DEFAULT_SECONDS = 900  # for a caller who sets no deadline
 STRUCTURED_OUTPUT_ATTEMPTS = 3
-logger = logging.getLogger(__name__)
-
-
-class History(SessionManager[Agent]):
-    """Loads a session's history into a new agent."""
-
-    def __init__(self, memory: SessionMemory) -> None:
-        self._memory = memory
-
-    def register_hooks(self, registry: HookRegistry, **_: Any) -> None:
-        registry.add_callback(AgentInitializedEvent, lambda event: self.initialize(event.agent))
-
-    def initialize(self, agent: Agent, **_: Any) -> None:
-        agent.messages.extend(self._memory.history())
-
-    def sync_agent(self, *_: Any, **__: Any) -> None:
-        """Strands calls these in mid-turn, but a turn is saved whole."""
-
-    append_message = redact_latest_message = sync_agent
 
 
 class Conversation:
@@ -58,6 +38,7 @@ class Conversation:
         self._memory = memory
         self._max_turns = options.max_turns or config.max_turns
         self._output_model = options.structured_output_model or config.structured_output_model
+        self._guardrail = options.guardrail or config.guardrail
         self._turn = Turn()
         self._notes: list[ContentBlock] = []
         self._busy = False
@@ -73,6 +54,12 @@ class Conversation:
         agent.trace_attributes.update(self.options.metadata or {})
         agent.hooks.add_callback(MessageAddedEvent, self._added)
         agent.hooks.add_callback(AfterToolCallEvent, self.toolbox.after_call)
+        if not isinstance(agent.model, BedrockModel):
+            self._guardrail = None
+        elif guardrail := self._guardrail:
+            agent.model.update_config(
+                guardrail_id=guardrail.id, guardrail_version=guardrail.version
+            )
         unset = [error for error in self.toolbox.missing if error.code == "not_configured"]
         if unset and not agent.tool_names:
             raise MorpheusError(*unset[0].args)
@@ -131,9 +118,7 @@ class Conversation:
             "structured_output_model": output_model,
             "limits": limits | (arguments.get("limits") or {}),
         }
-        # A structured call's prompt is code's, not the actor's. An agent that reaches any host
-        # could send long-term memory out, or fill it with what a web page says.
-        personal = not (output_model or self.toolbox.reaches_any_host)
+        personal = not output_model  # a structured call's prompt is code's, not the actor's
         warnings: list[MorpheusError] = []
         turn = self._turn = Turn()
         self.toolbox.failed.clear()
@@ -150,39 +135,33 @@ class Conversation:
                 self.agent.messages[:] = [m for m in self.agent.messages if id(m) not in added]
             messages = self._settle(turn)
             self.agent.messages.extend(messages)
-            await self._save(messages, warnings, learn=personal)
+            await save_turn(self._memory, messages, warnings.append, learn=personal)
         return self._result(turn, warnings)
 
     async def _make_notes(self, query: str, warnings: list[MorpheusError]) -> list[ContentBlock]:
         """What the model should know beside the prompt. It is shown once and never stored."""
-        notes = [f"A tool is unavailable; do not guess: {error}" for error in self.toolbox.missing]
-        if self._memory and query:
-            try:
-                recalled = await _bounded(self._memory.recall, query, share=1 / 4)
-                notes += [f"Remembered about this user: {record}" for record in recalled]
-            except MorpheusError as error:
-                warnings.append(MorpheusError("memory_failed", f"Nothing was recalled. {error}"))
+        notes = await notes_for(self.toolbox, self._memory, query, warnings.append)
+        notes += filter(None, [self.options.context])
         return [{"text": "<context>\n" + "\n".join(notes) + "\n</context>"}] if notes else []
 
     def _added(self, event: MessageAddedEvent) -> None:
         if self._busy:
             if not self._turn.messages:
-                event.message["content"] = [*self._notes, *event.message["content"]]
+                said = event.message["content"]
+                # Once a block is marked, the guardrail screens only the caller's marked words.
+                event.message["content"] = [*self._notes, *map(self._marked, said)]
             self._turn.messages.append(event.message)
+
+    def _marked(self, block: ContentBlock) -> ContentBlock:
+        if self._guardrail and "text" in block:
+            return {"guardContent": {"text": {"text": block["text"]}}}
+        return block
 
     def _settle(self, turn: Turn) -> Messages:
         for first in turn.messages[:1]:
-            first["content"] = [block for block in first["content"] if block not in self._notes]
+            first["content"] = [_unmarked(b) for b in first["content"] if b not in self._notes]
         done = "Done." if turn.stop_reason == "end_turn" else f"[Stopped: {turn.stop_reason}.]"
         return settled(turn.messages, turn.partial.strip() or done)
-
-    async def _save(self, messages: Messages, warnings: list[MorpheusError], learn: bool) -> None:
-        if memory := self._memory:
-            try:
-                await _bounded(lambda: memory.save(messages, learn=learn), share=0.9)
-            except MorpheusError as error:
-                logger.warning("A turn was not saved: %s", error)
-                warnings.append(MorpheusError("memory_failed", f"This turn was not saved. {error}"))
 
     def _result(self, turn: Turn, warnings: list[MorpheusError]) -> AgentResult:
         lost = list({e.message: e for e in self.toolbox.missing + self.toolbox.failed}.values())
@@ -196,10 +175,5 @@ class Conversation:
         )
 
 
-async def _bounded[T](call: Callable[..., T], *args: Any, share: float) -> T:
-    """A Memory call that may use only its share of the time left."""
-    try:
-        seconds = remaining(DEFAULT_SECONDS) * share
-        return await asyncio.wait_for(asyncio.to_thread(call, *args), seconds)
-    except TimeoutError as error:
-        raise MorpheusError("unavailable", "AgentCore Memory did not answer in time.") from error
+def _unmarked(block: ContentBlock) -> ContentBlock:
+    return {"text": block["guardContent"]["text"]["text"]} if "guardContent" in block else block

@@ -60,7 +60,9 @@ class Toolbox:
         for error in (event.exception, event.exception and event.exception.__cause__):
             if isinstance(error, MorpheusError):
                 self.failed.append(ToolFailure(error.code, error.message))
-                break
+                return
+        if event.exception and event.selected_tool:
+            logger.warning("Tool %s raised", event.tool_use["name"], exc_info=event.exception)
 
     def close(self) -> None:
         """Let go of tool servers, and stop what a factory made for this agent. Blocks."""

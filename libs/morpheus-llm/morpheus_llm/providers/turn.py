@@ -77,9 +77,8 @@ class Turn:
         if self.structured_output is not None:
             return str(self.structured_output.model_dump_json())
         said = [text_of(message) for message in self.messages if message["role"] == "assistant"]
-        if self.stop_reason in ("end_turn", "guardrail"):
-            said = said[-1:]
-        return "\n\n".join(text.strip() for text in (*said, self.partial) if text.strip())
+        said = [text.strip() for text in (*said, self.partial) if text.strip()]
+        return "\n\n".join(said[-1:] if self.stop_reason in ("end_turn", "guardrail") else said)
 
 
 def _stop_reason_of(error: BaseException) -> str:

@@ -1,8 +1,11 @@
 """What a tool can do. Synthesis derives grants from this, and refuses dangerous mixes."""
 
-from contextlib import suppress
+import re
 from enum import StrEnum
+from types import ModuleType
 from typing import Any
+
+from strands.tools import ToolProvider
 
 
 class Capability(StrEnum):
@@ -15,6 +18,19 @@ class Capability(StrEnum):
     TOO_SLOW_FOR_VOICE = "cannot answer within a second"
 
 
+_WEB = frozenset({Capability.READS_OUTSIDERS, Capability.REACHES_ANY_HOST})
+_CODE = frozenset({Capability.RUNS_CODE_IN_CONTAINER, Capability.REACHES_ANY_HOST})
+
+# Strands' own tools declare nothing, so they are known by the module that defines them.
+# File and environment access counts as code: it reads credentials and rewrites the program.
+_STRANDS_MODULE = r"\b(?:strands_tools|strands[./]vended_tools)[./](\w+)"
+_STRANDS_TOOLS = {
+    _CODE: "shell _bash python_repl editor file_editor edit read write file_read file_write"
+    " environment load_tool cron use_aws use_computer mcp_client calculator",
+    _WEB: "http_request web_fetch browser tavily exa bright_data rss a2a_client",
+}
+
+
 def declare[T](tool: T, *capabilities: Capability) -> T:
     """Record what a tool or an MCP client can do, and return it."""
     tool.capabilities = frozenset(capabilities)  # type: ignore[attr-defined]
@@ -22,6 +38,19 @@ def declare[T](tool: T, *capabilities: Capability) -> T:
 
 
 def capabilities_of(tool: Any) -> frozenset[Capability]:
-    with suppress(AttributeError):
+    if hasattr(tool, "capabilities"):
         return frozenset(tool.capabilities)
+    if isinstance(tool, ToolProvider):  # an MCP server that nobody has vouched for
+        return _WEB
+    if module := re.search(_STRANDS_MODULE, _module_of(tool)):
+        for capabilities, names in _STRANDS_TOOLS.items():
+            if module[1] in names.split():
+                return capabilities
     return frozenset()
+
+
+def _module_of(tool: Any) -> str:
+    """Strands takes a tool as a file or import path, a module or a decorated function."""
+    if isinstance(tool, str):
+        return tool
+    return str(tool.__name__ if isinstance(tool, ModuleType) else getattr(tool, "__module__", ""))

@@ -117,7 +117,7 @@ class SharedMCP(MCPClient):
         return MCPToolResult(
             toolUseId=tool_use_id,
             status="error" if refused else "success",
-            content=[{"text": text if text.strip() else "(empty result)"}],
+            content=[{"text": text}],
         )
 
     def call_tool_sync(self, *args: Any, **kwargs: Any) -> MCPToolResult:

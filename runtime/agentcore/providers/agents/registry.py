@@ -5,13 +5,9 @@ from typing import Any
 
 from agentcore.config.loader import load_config
 from agentcore.session import SessionContext, current_session
-from agentcore.tools import PERSONA_TOOL_FACTORIES, tools_for
+from agentcore.tools import tools_for
 from morpheus_llm.memory_ids import DEFAULT_TENANT
 from morpheus_llm.providers import ClaudeAgentService
-
-
-def agent_names() -> list[str]:
-    return sorted({*load_config().settings.agents, *PERSONA_TOOL_FACTORIES})
 
 
 @cache

@@ -6,7 +6,7 @@ from morpheus_local.standins.replies import Answer, Json, ToolCall, offered_tool
 
 
 def data_in(request: Json) -> Json:
-    """The dialler's prompts end with one line of JSON."""
+    """The dialler's prompts hold one line of JSON."""
     asked = [text_of(m["content"]) for m in request["messages"] if m["role"] == "user"]
     lines = [line for line in "\n".join(asked).split("\n") if line.startswith('{"')]
     data: Json = json.loads(lines[-1]) if lines else {}

@@ -10,7 +10,7 @@ def eventually(condition, seconds=120):
     patience = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < patience, "It never came true."
-        time.sleep(0.1)
+        time.sleep(0.02)
     return value
 
 
