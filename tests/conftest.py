@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import threading
 from dataclasses import dataclass
 from uuid import uuid4
 
@@ -78,8 +79,17 @@ def standins(standins_server, monkeypatch):
 
 @pytest.fixture(scope="session")
 def moto_url():
+    from moto.dynamodb.responses import DynamoHandler
     from moto.server import ThreadedMotoServer
 
+    # moto checks a condition and then writes, with no lock. DynamoDB does both at once.
+    lock, call_action = threading.Lock(), DynamoHandler.call_action
+
+    def atomic(handler):
+        with lock:
+            return call_action(handler)
+
+    DynamoHandler.call_action = atomic
     logging.getLogger("werkzeug").setLevel(logging.ERROR)
     server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
     server.start()

@@ -53,6 +53,7 @@ def start(
     settings = {
         "GATEWAY_PORT": str(port),
         "LOG_LEVEL": "WARNING",
+        "POWERTOOLS_LOG_LEVEL": "INFO",  # or the Lambdas would inherit the level above
         # By default it listens on every interface, opens more ports, and removes containers.
         "BIND_HOST": "127.0.0.1",
         "IOT_MTLS_ENABLED": "0",

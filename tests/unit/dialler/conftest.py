@@ -3,7 +3,6 @@ from types import SimpleNamespace
 import pytest
 
 from morpheus_llm import http
-from tests.unit.hubspot.atomic_moto import atomic_puts  # noqa: F401
 
 
 @pytest.fixture

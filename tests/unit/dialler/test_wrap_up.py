@@ -149,7 +149,7 @@ def test_a_crash_at_any_save_is_mended_by_a_retry(send, rest, monkeypatch, saved
     assert written(rest) == ["calls", "tasks"] * 4
 
 
-def test_confirmations_at_the_same_time_write_once(send, draft_id, rest, atomic_puts):
+def test_confirmations_at_the_same_time_write_once(send, draft_id, rest):
     rest.delay = 0.02
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda _: send(confirm=draft_id), range(4)))

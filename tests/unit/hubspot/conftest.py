@@ -3,7 +3,6 @@ import pytest
 from morpheus_llm import http, hubspot_tokens
 from morpheus_llm.hubspot import HubSpot
 from morpheus_local.standins.credentials import HUBSPOT_KEY
-from tests.unit.hubspot.atomic_moto import atomic_puts  # noqa: F401
 
 
 @pytest.fixture(autouse=True)

@@ -153,7 +153,7 @@ def test_a_401_inside_an_open_session_refreshes_once(standins, server):
     assert (server.oauth.refreshes, server.counts["tools/call"]) == (3, 5)
 
 
-def test_twenty_processes_cause_one_refresh(standins, server, store, atomic_puts):
+def test_twenty_processes_cause_one_refresh(standins, server, store):
     server.fail("slow", operation="token", seconds=0.3)
     tokens = start_processes(standins, store, 20).communicate(timeout=120)[0].split()
 

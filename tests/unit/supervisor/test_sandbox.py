@@ -5,7 +5,7 @@ import pytest
 from agentcore.tools import shut_down
 from morpheus_llm.tools import sandbox as sandbox_module
 from morpheus_local.standins.sandbox import NOT_RUN
-from tests.unit.voice.scripted import eventually
+from tests.waiting import eventually
 
 CODER = {"prompt": "Code.", "tools": ["shell", "editor", "python_repl"]}
 ANN = {"session_id": "s" * 33, "tenant_id": "acme", "actor_id": "ann"}
