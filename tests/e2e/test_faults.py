@@ -29,7 +29,7 @@ NEEDS = {
 }
 PRIVATE = [
     *(value for name, value in vars(credentials).items() if name.isupper()),
-    *("7946", "Okafor", "prompt-marker", "rep-marker"),
+    *("7946 0958", "2079460958", "Okafor", "prompt-marker", "rep-marker"),
 ]
 
 

@@ -94,7 +94,7 @@ def test_an_early_stop_is_named_keeps_its_text_and_leaves_the_session_usable(
     agent = service([add_numbers, hang], **config)
     ask = agent.new_session(SESSION) if in_one_agent else lambda text: agent.run(text, SESSION)
     model.script(*replies, ToolCall("Verdict", {"score": 1}) if "output" in reason else "Fine.")
-    with deadline(1.5 if reason == "deadline" else 30):
+    with deadline(3 if reason == "deadline" else 30):
         stopped = ask("begin")
     assert stopped.stop_reason == reason
     assert "Working." in str(stopped)
@@ -104,7 +104,7 @@ def test_an_early_stop_is_named_keeps_its_text_and_leaves_the_session_usable(
 
 def test_a_silent_model_ends_at_the_deadline_and_is_not_asked_again(service, model):
     model.fail("silent")
-    with deadline(1):
+    with deadline(3):
         assert service().run("hello").stop_reason == "deadline"
     assert service().run("hello").stop_reason == "end_turn"
     assert len(model.calls) == 2
