@@ -1,0 +1,23 @@
+// Usage: node build.mjs OUT. Writes OUT/index.html and OUT/assets/.
+import { readFileSync, writeFileSync } from "node:fs";
+import { basename, extname, join } from "node:path";
+import { build } from "esbuild";
+
+const out = process.argv[2];
+const { metafile } = await build({
+  entryPoints: ["src/main.tsx", "src/icon.svg"],
+  outdir: join(out, "assets"),
+  entryNames: "[name]-[hash]",
+  loader: { ".svg": "copy" },
+  bundle: true,
+  minify: true,
+  format: "esm",
+  target: ["chrome111", "firefox120", "safari16.4"],
+  metafile: true,
+}).catch(() => process.exit(1)); // esbuild has printed the reason
+
+let page = readFileSync("src/index.html", "utf8");
+for (const file of Object.keys(metafile.outputs)) {
+  page = page.replace(`%${extname(file)}`, `/assets/${basename(file)}`);
+}
+writeFileSync(join(out, "index.html"), page);
