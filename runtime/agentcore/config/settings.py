@@ -24,7 +24,10 @@ Module = Annotated[str, Field(pattern=r"^[A-Za-z_][A-Za-z0-9_]{0,47}$")]
 Value = Annotated[str, Field(max_length=20_000, coerce_numbers_to_str=True)]
 Corpus = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,47}$")]
 Host = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:\d+)?$")]
+Origin = Annotated[str, Field(pattern=r"^https?://[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:\d+)?$")]
+DiscoveryUrl = Annotated[str, Field(pattern=r"^(https?://.+/\.well-known/openid-configuration)?$")]
 
+PERSONA_ATTRIBUTE = "custom:persona"  # in the web app's user pool, and so in its ID tokens
 DO_NOT_CALL = "morpheus_do_not_call"  # HubSpot has no such contact property of its own
 
 _UNTRUSTED = (
@@ -83,9 +86,7 @@ class McpServer(Settings):
 class Identity(Settings):
     mode: Literal["iam", "jwt"] = "iam"
     """`iam`: a trusted backend names tenant, actor and persona. `jwt`: the token does."""
-    discovery_url: str = Field(
-        default="", pattern=r"^(https?://.+/\.well-known/openid-configuration)?$"
-    )
+    discovery_url: DiscoveryUrl = ""
     """The OIDC issuer's discovery document."""
     audiences: tuple[str, ...] = ()
     """Accepted `aud` claims."""
@@ -104,6 +105,83 @@ class Identity(Settings):
     def _jwt_is_bound(self) -> Self:
         if self.mode == "jwt" and not (self.discovery_url and (self.audiences or self.clients)):
             raise ValueError('mode "jwt" needs discovery_url, and audiences or clients')
+        return self
+
+
+class WebOidc(Settings):
+    discovery_url: DiscoveryUrl = ""
+    """Sign in at your company's issuer, which has this discovery document, in place of Cognito."""
+    client_id: str = Field(default="", max_length=256)
+    """The page's client there: a single-page app with the code flow and no secret."""
+    scope: str = Field(default="openid email", pattern=r"(^| )openid( |$)", max_length=1000)
+    """The scopes to ask for, with `openid`. Most issuers renew only with `offline_access`."""
+    token: Literal["id", "access"] = "id"
+    """The token that the page sends to the runtime."""
+    audience: str = Field(default="", max_length=256)
+    """That token's `aud` claim. Empty: the client id."""
+    origins: tuple[Origin, ...] = Field(default=(), max_length=5)
+    """Origins of the issuer's endpoints, where they differ from the discovery document's."""
+    tenant_claim: str = ""
+    """The claim that names the tenant. Empty: every user is in one tenant."""
+    actor_claim: str = Field(default="email", min_length=1)
+    """The claim that names the user. Users must be unable to change it."""
+    persona_claim: str = "persona"
+    """The claim that lists the user's personas. Empty: every user has the default persona."""
+    email_claim: str = "email"
+    """The claim with the rep's email in HubSpot."""
+
+
+class Web(Settings):
+    enabled: bool = False
+    """Deploy the reps' web app."""
+    notice: str = Field(default="", max_length=300)
+    """The text of a banner on every screen."""
+    mfa: bool = False
+    """Make every user of the Cognito pool sign in with an authenticator app as well."""
+    domain: str = Field(default="", pattern=r"^(([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)+[a-z]{2,})?$")
+    """A host name of your own, such as `sales.example.com`."""
+    certificate_arn: str = Field(
+        default="", pattern=r"^(arn:aws:acm:[a-z0-9-]+:\d{12}:certificate/[\w-]+)?$"
+    )
+    """The ARN of that domain's certificate, in Certificate Manager in us-east-1."""
+    acl_arn: str = Field(
+        default="", pattern=r"^(arn:aws:wafv2:[a-z0-9-]+:\d{12}:\w+/webacl/[\w-]+/[\w-]+)?$"
+    )
+    """The ARN of a WAF web ACL for CloudFront, which screens requests for the page's files."""
+    oidc: WebOidc = WebOidc()
+
+    @property
+    def identity(self) -> Identity:
+        """The claims that the web runtime reads. Only its authorizer knows the issuer."""
+        cognito = WebOidc(persona_claim=PERSONA_ATTRIBUTE)
+        issuer = self.oidc if self.oidc.discovery_url else cognito
+        claims = {name: value for name, value in issuer if name.endswith("_claim")}
+        return Identity().model_copy(update={"mode": "jwt", **claims})
+
+    @field_validator("certificate_arn")
+    @classmethod
+    def _cloudfront_can_read(cls, arn: str) -> str:
+        if arn and arn.split(":")[3] != "us-east-1":
+            raise ValueError(
+                "CloudFront takes certificates only from us-east-1, whatever the stage's region."
+                " Request one there"
+            )
+        return arn
+
+    @field_validator("acl_arn")
+    @classmethod
+    def _is_global(cls, arn: str) -> str:
+        if arn and not (arn.split(":")[3] == "us-east-1" and ":global/" in arn):
+            raise ValueError(
+                "CloudFront takes only a global web ACL. Create one in us-east-1 with the scope"
+                " CLOUDFRONT"
+            )
+        return arn
+
+    @model_validator(mode="after")
+    def _domain_has_a_certificate(self) -> Self:
+        if bool(self.domain) != bool(self.certificate_arn):
+            raise ValueError("give both domain and certificate_arn, or neither")
         return self
 
 
@@ -194,9 +272,19 @@ class RuntimeSettings(Settings):
     """MCP servers, by the name that an agent lists in its `tools`."""
     business: Business = Business()
     identity: Identity = Identity()
+    web: Web = Web()
     voice: Voice = Voice()
     knowledge: Knowledge = Knowledge()
     endpoints: Endpoints = Endpoints()
+
+    @property
+    def has_web_runtime(self) -> bool:
+        """A runtime takes IAM or tokens, never both, so beside IAM the page needs a second one."""
+        return self.web.enabled and self.identity.mode == "iam"
+
+    @property
+    def has_user_pool(self) -> bool:
+        return self.has_web_runtime and not self.web.oidc.discovery_url
 
     @property
     def all_secrets(self) -> dict[str, SecretSettings]:
@@ -225,6 +313,21 @@ class RuntimeSettings(Settings):
                     f"mcp_servers.{name}.secret: {server.secret} is not one of your own secrets."
                     " Declare one with [secrets.NAME], and give that name."
                 )
+        return self
+
+    @model_validator(mode="after")
+    def _page_can_sign_in(self) -> Self:
+        oidc = self.web.oidc
+        if not self.web.enabled:
+            return self
+        if self.has_user_pool:
+            if oidc.client_id:
+                raise ValueError("web.oidc.client_id needs web.oidc.discovery_url")
+            return self
+        if not oidc.client_id:
+            raise ValueError("set web.oidc.client_id to the page's client at your issuer")
+        if self.web.mfa:
+            raise ValueError("web.mfa is for Cognito. Remove it, and require MFA at your issuer")
         return self
 
     @field_validator("phone_region")
