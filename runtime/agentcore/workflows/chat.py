@@ -24,6 +24,7 @@ class Answer(BaseModel):
 
 class ChatWorkflow(BaseWorkflow[Prompt, Answer]):
     input_model = Prompt
+    smoke_test = {"prompt": "Say hello in one word."}
 
     async def run(self, input: Prompt) -> Answer:
         self.rep.start_introduction()

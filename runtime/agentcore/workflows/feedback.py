@@ -26,6 +26,7 @@ class Rating(BaseModel):
 
 class FeedbackWorkflow(BaseWorkflow[Rating, Rating]):
     input_model = Rating
+    smoke_test = False  # it needs an earlier request
 
     async def run(self, input: Rating) -> Rating:
         ledger = Ledger(Table(self.config.table_name))

@@ -33,9 +33,10 @@ class Code(BaseModel):
     code: str = Field(pattern=r"^[A-Z]{3}-\d+$")
 
 
-def workflow(model=Name, raises=None):
+def workflow(model=Name, raises=None, declared=True):
     class Theirs(BaseWorkflow):
         input_model = model
+        smoke_test = declared
 
         async def run(self, input):
             if raises:
@@ -78,7 +79,9 @@ def test_it_reaches_every_persona_and_workflow_and_writes_nothing(check, standin
     check(**{"smoke.actor": "rita@morpheus.example"})
     personas = {each["persona"] for each in check.sent if each["workflow"] == "chat"}
     assert personas == {"sales_rep", "dialler", "researcher", "research"}
-    assert {each["workflow"] for each in check.sent} == set(WORKFLOWS) - {"feedback"}
+    assert {each["workflow"] for each in check.sent} == set(WORKFLOWS) - {
+        name for name, each in WORKFLOWS.items() if each.smoke_test is False
+    }
     assert all(each["trial"] for each in check.sent)
     changes = [call.path for call in standins["hubspot"].calls if call.method != "GET"]
     assert all(path.endswith(("/search", "/read", "/token", "/")) for path in changes), changes
@@ -114,7 +117,16 @@ def test_a_repeat_fails_only_for_a_new_fault(check, monkeypatch):
 
 def test_a_skipped_workflow_is_not_called(check):
     check(workflow(raises=KeyError()), **{"smoke.skip": "theirs"})
+    check(workflow(Code, KeyError(), declared=False))
+    smoke.check_settings(load_stage("dev"), make_plan())
     assert check.sent == []
+
+
+def test_a_class_can_give_its_input_and_refuse_it_without_a_warning(check, capsys):
+    unknown = MorpheusError("invalid_input", "There is no such order.")
+    check(workflow(Code, unknown, declared={"code": "ABC-1"}))
+    assert [each["input"] for each in check.sent] == [{"code": "ABC-1"}]
+    assert capsys.readouterr().err == ""
 
 
 def test_a_misspelt_workflow_is_refused(configure):
@@ -231,7 +243,5 @@ def test_the_plan_is_read_from_a_projects_extensions(tmp_path):
         "WORKFLOWS['ask'] = WORKFLOWS['research']\n"
     )
     plan = load_plan(load_stage("dev", {"extensions": "acme"}), tmp_path)
-    assert plan.workflows["ask"].model_dump() == {
-        "personas": ["sales_rep", "dialler"],
-        "input": {"prompt": "smoke test"},
-    }
+    assert plan.workflows["ask"].personas == ["sales_rep", "dialler"]
+    assert plan.workflows["ask"].input == {"prompt": "Say hello in one word."}

@@ -19,13 +19,6 @@ from morpheus_llm.errors import MorpheusError
 
 _NO_WORK = json.dumps({"Records": [], "requestContext": {}})  # an empty batch, or an unsigned call
 _HELLO = {"prompt": "Say hello in one word."}
-_NOBODY = {"phone": "+1 202 555 0100"}  # a number that is reserved for fiction
-_INPUTS: dict[str, dict[str, Any]] = {
-    "research": _HELLO,
-    "dialler": _NOBODY,
-    "wrap_up": _NOBODY | {"notes": "No answer."},
-}
-_WRITES = ("feedback",)
 # What sound code says of a secret that is unset, or of a caller or an input that is made up.
 _EXPECTED = ("not_configured", "grant_dead", "invalid_input", "forbidden")
 _NO_SUCH_PERSONA = ("Unknown persona", "Persona ")  # or none that may chat, in an older version
@@ -38,6 +31,7 @@ class Probe:
     name: str
     payload: dict[str, Any]
     is_given: bool = False  # by the stage, and not made up
+    is_declared: bool = False  # by the workflow's class
 
     @property
     def is_chat(self) -> bool:
@@ -49,9 +43,10 @@ def check_settings(stage: Stage, plan: Plan) -> None:
         for name in {*names} - plan.workflows.keys():
             hint = did_you_mean(name, list(plan.workflows))
             raise MorpheusError("invalid_input", f"smoke.{key}: there is no workflow {name}.{hint}")
-    provided_for = {"chat", *_INPUTS, *_WRITES, *stage.smoke.inputs, *stage.smoke.skip}
+    provided_for = {*stage.smoke.inputs, *stage.smoke.skip}
     for name, workflow in plan.workflows.items():
-        if workflow.personas and workflow.input is None and name not in provided_for:
+        is_run = workflow.personas and not workflow.opts_out
+        if is_run and workflow.input is None and name not in provided_for:
             raise MorpheusError(
                 "invalid_input",
                 f"The smoke test cannot make up an input for the workflow {name}. Set"
@@ -106,15 +101,17 @@ class Smoke:
             hello = {"workflow": "chat", "input": settings.smoke.inputs.get("chat", _HELLO)}
             yield Probe(f"The persona {persona}", hello | caller(persona))
         for name, workflow in plan.workflows.items():
-            if name in ("chat", *_WRITES, *settings.smoke.skip) or not workflow.personas:
+            if name in ("chat", *settings.smoke.skip) or not workflow.personas:
                 continue
             given = settings.smoke.inputs.get(name)
-            input = _INPUTS.get(name, workflow.input) if given is None else given
+            if workflow.opts_out and given is None:
+                continue
+            input = workflow.input if given is None else given
             if input is None:
                 warn({"message": f"The workflow {name} was not run: set smoke.inputs.{name}."})
                 continue
             payload = {"workflow": name, "input": input, **caller(workflow.personas[0])}
-            yield Probe(f"The workflow {name}", payload, is_given=given is not None)
+            yield Probe(f"The workflow {name}", payload, given is not None, workflow.is_declared)
 
     def _start_lambdas(self, versions: Mapping[str, str]) -> None:
         for part, function in self.target.outputs_ending("FunctionName").items():
@@ -136,6 +133,8 @@ class Smoke:
                 raise MorpheusError(fault.code, f"{probe.name}: {fault}{remedy}")
             if fault.message.startswith("workflow: use one of"):
                 return [f"{probe.name} is not in this version, so its callers get an error."]
+            if probe.is_declared and fault.code == "invalid_input":
+                return []
             hint = " See smoke.inputs and smoke.actor." * (fault.code == "invalid_input")
             return [f"{probe.name} was not tested to its end. {fault}{hint}"]
         return [warning["message"] for warning in reply.get("warnings", [])]

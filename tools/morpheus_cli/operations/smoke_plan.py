@@ -32,6 +32,8 @@ _DEEPEST = 6  # a model may hold itself
 class Workflow(BaseModel):
     personas: list[str]  # those that may run it
     input: dict[str, Any] | None  # None where no valid one could be made
+    is_declared: bool = False  # the input is its class's `smoke_test`
+    opts_out: bool = False
 
 
 class Plan(BaseModel):
@@ -68,13 +70,18 @@ def make_plan() -> Plan:
     personas = dict.fromkeys((config.settings.default_persona, *persona_names(config.settings)))
     return Plan(
         workflows={
-            name: Workflow(
-                personas=[each for each in personas if config.persona(each).may_run(name)],
-                input=made_up_input(workflow.input_model),
-            )
+            name: _entry(workflow, [p for p in personas if config.persona(p).may_run(name)])
             for name, workflow in WORKFLOWS.items()
         }
     )
+
+
+def _entry(workflow: Any, personas: list[str]) -> Workflow:
+    declared = vars(workflow).get("smoke_test")
+    if isinstance(declared, dict):
+        return Workflow(personas=personas, input=declared, is_declared=True)
+    input = made_up_input(workflow.input_model)
+    return Workflow(personas=personas, input=input, opts_out=workflow.smoke_test is False)
 
 
 def made_up_input(model: type[BaseModel]) -> dict[str, Any] | None:

@@ -47,6 +47,7 @@ class Briefing(BaseModel):
 
 class DiallerWorkflow(RepWorkflow[Who, Briefing]):
     input_model = Who
+    smoke_test = {"phone": "+1 202 555 0100"}  # a number that is reserved for fiction
 
     async def run(self, input: Who) -> Briefing:
         settings = self.config.settings

@@ -43,6 +43,7 @@ class Today(BaseModel):
 
 class TodayWorkflow(RepWorkflow[TodayRequest, Today]):
     input_model = TodayRequest
+    smoke_test = True
 
     async def run(self, input: TodayRequest) -> Today:
         settings = self.config.settings

@@ -33,6 +33,7 @@ _NOT_APPLIED = {
 
 class WrapUpWorkflow(RepWorkflow[WrapUpRequest, WrapUp]):
     input_model = WrapUpRequest
+    smoke_test = {"phone": "+1 202 555 0100", "notes": "No answer."}
 
     @cached_property
     def _drafts(self) -> Drafts:
