@@ -2,6 +2,7 @@
 
 import io
 import json
+import time
 import uuid
 import zipfile
 from pathlib import Path
@@ -200,15 +201,19 @@ def test_a_jwt_authorizer_admits_only_its_issuers_tokens_for_its_audience(stack,
     document = {"issuer": issuer, "jwks_uri": authorizer["DiscoveryUrl"], "keys": [public]}
     deployment.client("s3").put_object(Bucket=stack.name, Key=discovery, Body=json.dumps(document))
 
-    def call(audience, signer):
-        token = jwt.encode({"iss": issuer, "aud": audience}, signer, "ES256", {"kid": "1"})
+    def call(signer=key, token=None, **claims):
+        claims = {"iss": issuer, "aud": "us", "exp": time.time() + 3600} | claims
+        token = token or jwt.encode(claims, signer, "ES256", {"kid": "1"})
         path = f"/runtimes/{quote(stack.arn, safe='')}/invocations?qualifier=live"
         headers = {"Authorization": f"Bearer {token}"}
         url = deployment.standins.url + path
         return httpx2.post(url, content="200", headers=headers, timeout=120)
 
-    assert "Authorization" in call("us", key).json()["headers"]
-    assert call("them", key).status_code == call("us", other_key).status_code == 401
+    assert "Authorization" in call().json()["headers"]
+    refused = [call(other_key), call(aud="them"), call(iss="https://other.example"), call(exp=1)]
+    assert [reply.status_code for reply in refused] == [401] * 4
+    assert "within the next minute" in call(exp=time.time() + 30).json()["message"]
+    assert call(token="garbage").status_code == 403
 
 
 def test_a_lambda_sees_only_its_bundle(stack, deployment):

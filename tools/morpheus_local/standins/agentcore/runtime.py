@@ -8,27 +8,27 @@ import json
 import uuid
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 import httpx2
-import jwt
 import websockets
 from botocore.exceptions import ClientError
 from starlette.requests import HTTPConnection, Request
 from starlette.responses import Response, StreamingResponse
-from starlette.routing import WebSocketRoute
+from starlette.routing import Route, WebSocketRoute
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
 from morpheus_llm import aws
 from morpheus_local.dev import link
+from morpheus_local.standins.agentcore import authorizer
+from morpheus_local.standins.agentcore.authorizer import SESSION_HEADER
 from morpheus_local.standins.agentcore.runtime_process import RuntimeProcess, runtime_failed
 from morpheus_local.standins.aws.api import AwsError, AwsService, not_found
 from morpheus_local.standins.bedrock.replies import Json
 
-SESSION_HEADER = "X-Amzn-Bedrock-AgentCore-Runtime-Session-Id"
 MAX_FRAME_BYTES = 64 * 1024
 _INVOKE = "bedrock-agentcore:InvokeAgentRuntime"
 
@@ -46,6 +46,8 @@ class Runtime(AwsService):
         self._starting = asyncio.Lock()
         self._warming: set[asyncio.Task[None]] = set()
         self._closed: set[str] = set()  # endpoints' ARNs
+        self._emails: dict[str, str | None] = {}  # by each token that it has admitted
+        self._expired: set[str] = set()
         self.dev: link.Address | None = None  # set by `morpheus dev`
 
     def connect(self, python: Path, scratch: Path, env: Mapping[str, str]) -> None:
@@ -86,6 +88,10 @@ class Runtime(AwsService):
             if for_all and invokes and statement["Effect"] == "Deny":
                 self._closed.add(arn)
 
+    def expire_tokens(self, email: str) -> None:
+        """Treat the tokens that this user has sent so far as expired."""
+        self._expired |= {token for token, owner in self._emails.items() if owner == email}
+
     def stop(self, runtime_id: str) -> None:
         for key in [key for key in self._processes if key[0] == runtime_id]:
             self._processes.pop(key).stop()
@@ -98,6 +104,12 @@ class Runtime(AwsService):
 
     def routes(self) -> list[Any]:
         return [*super().routes(), WebSocketRoute("/runtimes/{agentRuntimeArn}/ws", self._relay)]
+
+    def watch(self, route: Route) -> Route:
+        """CORS goes in front of the faults, so that a page can read those too."""
+        route = super().watch(route)
+        route.app, route.methods = authorizer.with_cors(route.app), {"OPTIONS", "POST"}
+        return route
 
     @cached_property
     def _client(self) -> httpx2.AsyncClient:
@@ -154,8 +166,11 @@ class Runtime(AwsService):
         edited = await link.ask(lambda: self.dev)
         config = await self._config(unquote(caller.path_params["agentRuntimeArn"]), endpoint)
         authorization = caller.headers.get("authorization", "")
-        if authorizer := config.get("authorizerConfiguration"):
-            await asyncio.to_thread(_check_token, authorizer["customJWTAuthorizer"], authorization)
+        if rules := config.get("authorizerConfiguration", {}).get("customJWTAuthorizer"):
+            claims = await asyncio.to_thread(authorizer.check_token, rules, authorization)
+            if authorization in self._expired:
+                raise authorizer.expired()
+            self._emails[authorization] = claims.get("email")
         elif not authorization.startswith("AWS4-HMAC-SHA256"):
             raise AwsError("Authorization method mismatch.", "AccessDeniedException", 403)
         if (arn := f"{config['agentRuntimeArn']}/runtime-endpoint/{endpoint}") in self._closed:
@@ -221,26 +236,3 @@ async def _pass_in(caller: WebSocket, agent: websockets.ClientConnection) -> Non
                 return await agent.close(1009, "Frame too large")
             await agent.send(frame)
     return await agent.close()
-
-
-@cache
-def _issuer(discovery_url: str) -> tuple[str, jwt.PyJWKClient]:
-    document = httpx2.get(discovery_url).raise_for_status().json()
-    return document["issuer"], jwt.PyJWKClient(document["jwks_uri"])
-
-
-def _check_token(authorizer: Json, authorization: str) -> None:
-    token, audiences = authorization.removeprefix("Bearer "), authorizer.get("allowedAudience")
-    try:
-        issuer, keys = _issuer(authorizer["discoveryUrl"])
-        claims = jwt.decode(
-            token,
-            keys.get_signing_key_from_jwt(token),
-            audience=audiences,
-            issuer=issuer,
-            options={"verify_aud": bool(audiences)},
-        )
-    except (jwt.PyJWTError, httpx2.HTTPError) as error:
-        raise AwsError(f"Invalid token: {error}", "UnauthorizedException", 401) from None
-    if (clients := authorizer.get("allowedClients")) and claims.get("client_id") not in clients:
-        raise AwsError("Claim 'client_id' value mismatch.", "UnauthorizedException", 401)
