@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import sysconfig
 import time
 from collections.abc import Mapping
 from pathlib import Path
@@ -23,7 +24,8 @@ ADAPTER = Path(__file__).with_name("ministack_adapter.py")
 
 def install() -> Path:
     """The folder that holds ministack and its dependencies. Only the first call downloads."""
-    digest = hashlib.sha256(REQUIREMENTS.read_bytes()).hexdigest()[:12]
+    abi = sysconfig.get_config_var("SOABI").encode()  # some of its packages are compiled
+    digest = hashlib.sha256(REQUIREMENTS.read_bytes() + abi).hexdigest()[:12]
     target = platformdirs.user_cache_path("morpheus", ensure_exists=True) / f"ministack-{digest}"
     with FileLock(target.with_suffix(".lock")):
         if target.exists():
@@ -52,6 +54,7 @@ def start(
     """Returns once it listens. Lambda functions inherit `python` and `env`."""
     settings = {
         "GATEWAY_PORT": str(port),
+        "STATE_DIR": env["TMPDIR"],  # for Cognito's signing keys
         "LOG_LEVEL": "WARNING",
         "POWERTOOLS_LOG_LEVEL": "INFO",  # or the Lambdas would inherit the level above
         # By default it listens on every interface, opens more ports, and removes containers.

@@ -1,17 +1,21 @@
 """Run ministack with the CloudFormation resource types that it lacks.
 
 This script runs beside ministack's packages, where Morpheus cannot be imported. Every private name
-of ministack's that we depend on is in this file, which is why its version is pinned.
+of ministack's that we depend on is in this file or ministack_cognito.py, so its version is pinned.
 """
 
+import asyncio
 import hashlib
 import json
 import os
+import re
+import runpy
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
+import time
 import urllib.request
 import uuid
 import zipfile
@@ -44,6 +48,7 @@ REPLACED_BY = {
     "RuntimeEndpoint": {"AgentRuntimeId", "Name"},
     "ResourcePolicy": {"ResourceArn"},
 }
+BUSY = re.compile(rb"<StackStatus>(?!REVIEW)\w+_IN_PROGRESS<")
 STRATEGY_KINDS = {"SEMANTIC": "facts", "USER_PREFERENCE": "preferences"}
 
 
@@ -278,6 +283,22 @@ def mappings_that_follow_an_alias(stock: Json) -> Json:
     return stock | {"update": update}
 
 
+def answering_when_settled(stock: Callable[..., Any]) -> Callable[..., Any]:
+    """The CDK CLI sleeps for five seconds whenever it finds a stack busy, so it is kept waiting."""
+
+    async def handle(method: str, path: str, headers: Json, body: bytes, query: Json) -> Any:
+        from_cdk = "aws-cdk" in headers.get("user-agent", "")
+        waits = from_cdk and b"Action=DescribeStacks&" in body and b"StackName=arn" in body
+        patience = time.monotonic() + 30 * waits
+        while True:
+            reply = await stock(method, path, headers, body, query)
+            if time.monotonic() >= patience or not BUSY.search(reply[2]):
+                return reply
+            await asyncio.sleep(0.1)
+
+    return handle
+
+
 class UnpackedOnce(zipfile.ZipFile):
     """Workers share one copy of a Lambda's code, where ministack would unpack it for each."""
 
@@ -303,6 +324,7 @@ def main() -> None:
     sys.path.append(sys.argv.pop())  # and not PYTHONPATH, which Lambda functions would inherit
     from ministack import app
     from ministack.core import lambda_runtime
+    from ministack.services import cloudformation
     from ministack.services.cloudformation import provisioners, stacks
 
     handlers = provisioners._RESOURCE_HANDLERS
@@ -322,6 +344,8 @@ def main() -> None:
         handlers[f"AWS::BedrockAgentCore::{name}"] = handler
         provisioners._REPLACING_PROPERTIES[f"AWS::BedrockAgentCore::{name}"] = REPLACED_BY[name]
     lambda_runtime.zipfile = SimpleNamespace(**vars(zipfile) | {"ZipFile": UnpackedOnce})
+    cloudformation.handle_request = answering_when_settled(cloudformation.handle_request)
+    runpy.run_path(str(Path(__file__).with_name("ministack_cognito.py")))
     threading.Thread(target=end_with_the_host, daemon=True).start()
     app.main()
 
