@@ -73,13 +73,23 @@ def _start(
     return _threads.submit(_ask, question, region, dict(files))
 
 
+def ask_module(module: str, stage: Stage, project: Path) -> str:
+    """The answer of another module that behaves as `agentcore.needs` does."""
+    files = sources.of_extensions(project, stage.extensions)
+    return _run(module, question_of(stage, project), stage.region, files)
+
+
 def _ask(question: str, region: str, files: dict[str, bytes]) -> Needs:
+    return Needs.model_validate_json(_run("agentcore.needs", question, region, files))
+
+
+def _run(module: str, question: str, region: str, files: dict[str, bytes]) -> str:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch).resolve()
         sources.write(files, folder)
         try:
             done = subprocess.run(
-                [sys.executable, "-X", "utf8", "-m", "agentcore.needs"],
+                [sys.executable, "-X", "utf8", "-m", module],
                 input=question,
                 cwd=folder,
                 env=environment_of(region),
@@ -95,4 +105,4 @@ def _ask(question: str, region: str, files: dict[str, bytes]) -> Needs:
         raise MorpheusError("invalid_input", done.stdout.strip().replace(f"{folder}/", ""))
     if done.returncode or not done.stdout:
         raise MorpheusError("internal", f"The agents could not be loaded.\n{done.stderr[-2000:]}")
-    return Needs.model_validate_json(done.stdout)
+    return done.stdout

@@ -137,9 +137,9 @@ class Smoke(Settings):
     actor: str = Field(default=SMOKE_ACTOR, min_length=1, max_length=256)
     """Whom the smoke test calls as. With a rep's email, it also tests that rep's queue."""
     inputs: dict[str, dict[str, JsonValue]] = Field(default={})
-    """The input that the smoke test sends to a workflow, by its name, in place of a made-up one."""
+    """An input for a workflow, by its name. The smoke test then runs it, even if it might write."""
     skip: tuple[str, ...] = ()
-    """Workflows that the smoke test must not run, such as one that writes even in a trial."""
+    """Workflows that the smoke test must not run in this stage."""
 
 
 class Stage(RuntimeSettings):

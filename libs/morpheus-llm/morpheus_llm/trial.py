@@ -6,6 +6,8 @@ from contextvars import ContextVar
 
 from morpheus_llm.errors import MorpheusError
 
+NOT_TRIED = "It was not run, because"  # starts a refusal of the smoke test, which looks for it
+
 _is_trial = ContextVar("is_trial", default=False)
 
 

@@ -2,11 +2,13 @@
 
 import gc
 import os
+from collections.abc import Callable
 
 REFUSED = 3
 
 
-def main() -> None:
+def main(instead: Callable[[], str] | None = None) -> None:
+    """`instead` makes another answer, once the stage's agents are loaded."""
     gc.disable()  # a short process whose imports make many objects, and no garbage
     reply = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever an extension prints must not spoil the answer
@@ -15,7 +17,8 @@ def main() -> None:
     from morpheus_llm.errors import MorpheusError
 
     try:
-        answer, status = needs_of(Question.model_validate_json(input())).model_dump_json(), 0
+        needs = needs_of(Question.model_validate_json(input()))
+        answer, status = instead() if instead else needs.model_dump_json(), 0
     except MorpheusError as error:
         answer, status = error.message, REFUSED
     print(answer, file=reply, flush=True)

@@ -3,7 +3,6 @@
 import importlib
 import pkgutil
 import sys
-from pathlib import Path
 from typing import Any
 
 from agentcore.config.loader import load_config
@@ -13,6 +12,7 @@ from agentcore.needs import Needs, Question
 from agentcore.needs.mentions import Mentions, mentions_in
 from agentcore.needs.placeholders import Placeholders
 from agentcore.needs.registration import blaming, register
+from agentcore.needs.uses import files_of
 from agentcore.providers import agents
 from agentcore.providers.agents.registry import make_agent
 from agentcore.tools import persona_names
@@ -75,10 +75,7 @@ def _services(settings: RuntimeSettings) -> dict[BaseAgentService, str]:
 
 
 def _mentions(settings: RuntimeSettings) -> Mentions:
-    files: list[Path] = []
-    for module in map(importlib.import_module, settings.extensions):
-        file = Path(str(module.__file__))
-        files += file.parent.rglob("*.py") if file.name == "__init__.py" else [file]
+    files = [file for extension in settings.extensions for file in files_of(extension)]
     with blaming("An extension"):
         mentions = mentions_in(files)
     if undeclared := mentions.secrets - settings.runtime_secrets.keys():

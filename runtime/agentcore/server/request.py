@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict, StrictBool
 from agentcore.config.loader import load_config
 from agentcore.server.identity import Caller, identify
 from agentcore.server.report import Report
+from agentcore.server.smoke_guard import why_not_to_try
 from agentcore.server.validation import parse
 from agentcore.session import SessionContext
 from agentcore.workflows import WORKFLOWS
@@ -17,7 +18,7 @@ from agentcore.workflows.base import BaseWorkflow
 from morpheus_llm.deadline import deadline
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.spend import counting
-from morpheus_llm.trial import trying
+from morpheus_llm.trial import NOT_TRIED, trying
 
 logger = logging.getLogger(__name__)
 
@@ -31,6 +32,7 @@ class Payload(Caller):
     input: dict[str, Any] = {}
     prompt: Any = None  # short for input.prompt, as AWS's console and CLI send it
     stream: StrictBool = False
+    smoke: StrictBool = False  # nobody chose this input, so refuse if the workflow might write
 
 
 def refusal(error: MorpheusError) -> Reply:
@@ -84,6 +86,8 @@ def _choose(
             f"Persona {ctx.persona} may not run {payload.workflow}."
             f" To allow it, list it in agents.{ctx.persona}.workflows.",
         )
+    if payload.smoke and (reason := why_not_to_try(WORKFLOWS[payload.workflow], config)):
+        raise MorpheusError("forbidden", f"{NOT_TRIED} {reason}.")
     return WORKFLOWS[payload.workflow](ctx, config, emit)
 
 

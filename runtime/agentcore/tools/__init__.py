@@ -31,6 +31,8 @@ __all__ = [
     "create_agentcore_browser",
     "create_hubspot_mcp",
     "create_tavily_mcp",
+    "factories",
+    "factories_of",
     "make_sub_agent_tool",
     "persona_names",
     "shut_down",
@@ -67,7 +69,7 @@ def tools_for(name: str, ctx: SessionContext, config: AppConfig) -> Toolset:
     if ctx.persona != name:  # a workflow runs its own agent, whatever the caller's persona
         ctx = replace(ctx, persona=name)
     tools: list[Any] = []
-    for factory in _factories_of(name, config):
+    for factory in factories_of(name, config):
         try:
             tools.append(factory(ctx, config))
         except MorpheusError as error:
@@ -80,7 +82,7 @@ def tools_for(name: str, ctx: SessionContext, config: AppConfig) -> Toolset:
     return Toolset.of(tools)
 
 
-def _factories_of(name: str, config: AppConfig) -> list[ToolFactory]:
+def factories_of(name: str, config: AppConfig) -> list[ToolFactory]:
     agents = config.settings.agents
     if name not in (known := persona_names(config.settings)):
         raise MorpheusError("invalid_input", f"Unknown persona. Use one of: {', '.join(known)}.")

@@ -31,7 +31,8 @@ class BaseWorkflow[In: BaseModel, Out: BaseModel](ABC):
     # Turns are replayed only to the persona that had them. None is the caller's.
     persona: ClassVar[str | None] = None
     # May each deploy run it in a trial? True sends a made-up input, and a dict sends that one,
-    # which `run` may refuse as `invalid_input`. A subclass inherits only False.
+    # which `run` may refuse as `invalid_input`. None leaves it to `smoke_guard`. A subclass
+    # inherits only False.
     smoke_test: ClassVar[dict[str, Any] | bool | None] = None
 
     def __init__(

@@ -97,10 +97,7 @@ def test_a_workflow_that_always_raises_fails_even_if_live_does_too(check, invoke
 
 def test_an_input_that_cannot_be_made_is_named_and_can_be_given(check, capsys):
     check(workflow(Code, KeyError()))
-    assert "not run: set smoke.inputs.theirs" in capsys.readouterr().err
-    with pytest.raises(MorpheusError, match="cannot make up an input for the workflow theirs"):
-        smoke.check_settings(load_stage("dev"), make_plan())  # as a deploy does first
-    smoke.check_settings(load_stage("dev", {"smoke.skip": "theirs"}), make_plan())
+    assert "To run it, set smoke.inputs.theirs" in capsys.readouterr().err
     with pytest.raises(MorpheusError, match="workflow theirs: The request failed"):
         check(workflow(Code, KeyError()), **{"smoke.inputs.theirs": '{"code": "ABC-1"}'})
     with pytest.raises(MorpheusError, match=r"input\.code.*was smoke\.inputs\.theirs"):
@@ -118,7 +115,6 @@ def test_a_repeat_fails_only_for_a_new_fault(check, monkeypatch):
 def test_a_skipped_workflow_is_not_called(check):
     check(workflow(raises=KeyError()), **{"smoke.skip": "theirs"})
     check(workflow(Code, KeyError(), declared=False))
-    smoke.check_settings(load_stage("dev"), make_plan())
     assert check.sent == []
 
 
@@ -127,6 +123,30 @@ def test_a_class_can_give_its_input_and_refuse_it_without_a_warning(check, capsy
     check(workflow(Code, unknown, declared={"code": "ABC-1"}))
     assert [each["input"] for each in check.sent] == [{"code": "ABC-1"}]
     assert capsys.readouterr().err == ""
+
+
+def test_one_that_might_write_is_named_and_is_run_only_with_a_given_input(check, capsys):
+    unknown = workflow(raises=KeyError(), declared=None)
+    check(unknown).repeat({})
+    told = " ".join(capsys.readouterr().err.split())
+    assert "workflow theirs was not run, because" in told and "`smoke_test = True`" in told
+    with pytest.raises(MorpheusError, match="workflow theirs: The request failed"):
+        check(unknown, **{"smoke.inputs.theirs": '{"name": "Acme"}'})
+
+
+def test_live_is_not_run_on_the_word_of_a_newer_class(check, invoke, monkeypatch):
+    sent = []
+
+    class Older(workflow()):  # whose `smoke_test` it does not inherit
+        async def run(self, input):
+            sent.append(input)
+
+    def live(payload):
+        monkeypatch.setitem(WORKFLOWS, "theirs", Older)
+        return invoke(payload)
+
+    check(workflow(raises=MorpheusError("not_configured", "No key.")), live=live)
+    assert len(check.sent) == 2 and sent == []
 
 
 def test_a_misspelt_workflow_is_refused(configure):

@@ -16,6 +16,7 @@ from morpheus_cli.operations.smoke_plan import Plan, Workflow, load_plan
 from morpheus_cli.output import warn
 from morpheus_llm.aws.errors import for_operator
 from morpheus_llm.errors import MorpheusError
+from morpheus_llm.trial import NOT_TRIED
 
 _NO_WORK = json.dumps({"Records": [], "requestContext": {}})  # an empty batch, or an unsigned call
 _HELLO = {"prompt": "Say hello in one word."}
@@ -43,15 +44,6 @@ def check_settings(stage: Stage, plan: Plan) -> None:
         for name in {*names} - plan.workflows.keys():
             hint = did_you_mean(name, list(plan.workflows))
             raise MorpheusError("invalid_input", f"smoke.{key}: there is no workflow {name}.{hint}")
-    provided_for = {*stage.smoke.inputs, *stage.smoke.skip}
-    for name, workflow in plan.workflows.items():
-        is_run = workflow.personas and not workflow.opts_out
-        if is_run and workflow.input is None and name not in provided_for:
-            raise MorpheusError(
-                "invalid_input",
-                f"The smoke test cannot make up an input for the workflow {name}. Set"
-                f" smoke.inputs.{name}, give its fields `examples`, or list it in smoke.skip.",
-            )
 
 
 @dataclass
@@ -108,7 +100,8 @@ class Smoke:
                 continue
             input = workflow.input if given is None else given
             if input is None:
-                warn({"message": f"The workflow {name} was not run: set smoke.inputs.{name}."})
+                cause = f"The workflow {name} was not run, because no input could be made up."
+                warn({"message": f"{cause} To run it, set smoke.inputs.{name}."})
                 continue
             payload = {"workflow": name, "input": input, **caller(workflow.personas[0])}
             yield Probe(f"The workflow {name}", payload, given is not None, workflow.is_declared)
@@ -126,6 +119,9 @@ class Smoke:
         if not (reply := self._ask(probe, self.endpoint)):
             return [f"{probe.name} was not run, because this version takes no trials."]
         fault, self.digest = _fault(probe, reply), reply.get("version", self.digest)
+        if fault and fault.message.startswith(NOT_TRIED):
+            remedy = "If a trial of it is safe, add `smoke_test = True` to its class."
+            return [f"{probe.name}{fault.message.removeprefix('It')} {remedy}"]
         self._faults[probe.name] = (probe, fault.code if fault else None)
         if fault:
             if not self._is_excused(probe, fault):
@@ -157,7 +153,8 @@ class Smoke:
 
     def _ask(self, probe: Probe, endpoint: str, must_answer: bool = True) -> Reply | None:
         try:
-            reply = self.target.invoke(probe.payload | {"trial": True}, endpoint=endpoint)
+            flags = {"trial": True} | ({} if probe.is_given or probe.is_chat else {"smoke": True})
+            reply = self.target.invoke(probe.payload | flags, endpoint=endpoint)
             if reply["ok"] or not reply["error"]["message"].startswith("trial: Extra inputs"):
                 return reply
             # A version from before trials, where only a chat as nobody real is harmless.

@@ -3,17 +3,14 @@
 A process of its own finds out, since that takes importing the stage's extensions.
 """
 
-import os
-import subprocess
-import sys
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from morpheus_cdk.needs import ANSWER_SECONDS, environment_of, question_of
+from agentcore.needs.__main__ import main
+from morpheus_cdk.needs import ask_module
 from morpheus_cdk.settings.stage import Stage
-from morpheus_llm.errors import MorpheusError
 
 _TEXT = "smoke test"
 _FORMATS = {
@@ -41,23 +38,7 @@ class Plan(BaseModel):
 
 
 def load_plan(stage: Stage, project: Path) -> Plan:
-    try:
-        done = subprocess.run(
-            [sys.executable, "-B", "-X", "utf8", "-m", __name__],
-            input=question_of(stage, project),
-            cwd=project,
-            env=environment_of(stage.region),
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-            timeout=ANSWER_SECONDS,
-        )
-    except subprocess.TimeoutExpired:
-        raise MorpheusError("deadline", "The extensions did not load in time.") from None
-    if done.returncode:
-        cause = done.stderr.strip().rpartition("\n")[2]
-        raise MorpheusError("invalid_input", f"The agents could not be loaded: {cause}")
-    return Plan.model_validate_json(done.stdout)
+    return Plan.model_validate_json(ask_module(__name__, stage, project))
 
 
 def make_plan() -> Plan:
@@ -130,16 +111,5 @@ def _value(schema: dict[str, Any], definitions: dict[str, Any], depth: int) -> A
     return text.ljust(schema.get("minLength", 0), "x")[: schema.get("maxLength")]
 
 
-def _answer() -> None:
-    reply = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # whatever an extension prints must not spoil the answer
-    from agentcore.needs import Question
-    from agentcore.needs.discovery import needs_of
-
-    needs_of(Question.model_validate_json(input()))
-    print(make_plan().model_dump_json(), file=reply, flush=True)
-    os._exit(0)  # without waiting for any thread that an extension started
-
-
 if __name__ == "__main__":
-    _answer()
+    main(lambda: make_plan().model_dump_json())
