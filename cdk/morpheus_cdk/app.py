@@ -40,7 +40,7 @@ class Morpheus(Construct):
         self.stage = stage
         check_accounts(stage, project)
         needs, bundler = needs_of(stage, project), Bundler(stage, project)
-        self.state = StateStack(scope, **self._props("State"))
+        self.state = StateStack(scope, bundler=bundler, **self._props("State"))
         shared: dict[str, Any] = {"state": self.state, "bundler": bundler}
         self.enrichment = (
             EnrichmentStack(scope, **shared, **self._props("Enrichment"))

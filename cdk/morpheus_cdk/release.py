@@ -1,7 +1,8 @@
 """What the templates and the commands agree on, so that a version can be tested and promoted.
 
-A release is one version of the runtime. Its description names the rest: its models, and its
-Lambdas' versions. Each of these parts has a stack parameter that says which version callers get.
+A release is one version of the runtime. Its description names the rest: its models, its page
+and its Lambdas' versions. Each runtime and Lambda has a stack parameter that says which version
+callers get. The page follows the runtime's.
 """
 
 import hashlib
@@ -10,7 +11,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
-RUNTIME = "Runtime"  # the other parts are named after the Lambdas
+RUNTIME, WEB_RUNTIME = "Runtime", "WebRuntime"  # the other parts are named after the Lambdas
 STACKS = ("Enrichment", "Runtime")  # that have such parameters, in the order in which they move
 # A parameter holds a version's number, or one of these.
 NEWEST = "newest"
@@ -22,6 +23,7 @@ class Contents(BaseModel):
     models: list[str]  # as `short_ids`, since a description holds only 1,200 characters
     lambdas: dict[str, str]  # how the description of each one's version starts
     bundles: dict[str, str] = {}  # each Lambda's, by its key in the assets bucket
+    page: str | None = None  # a digest of the web app's sources, so that a change is a new release
 
 
 def short_ids(models: Iterable[str]) -> list[str]:
@@ -42,3 +44,8 @@ def part_of(parameter: str) -> str | None:
 def history_path(runtime_stack: str) -> str:
     """The Parameter Store parameter that holds the live version. Its history is the stage's."""
     return f"/{runtime_stack}/LiveVersion"
+
+
+def web_history_path(runtime_stack: str) -> str:
+    """Likewise, but it holds the live version and then the web runtime's, as in `7 3`."""
+    return f"/{runtime_stack}/LiveWebVersion"

@@ -17,6 +17,8 @@ _KNOWLEDGE = (
     *("KnowledgeDocumentsA67F310A", "KnowledgeVectors080B7020", "KnowledgeIndex56925C54"),
     *("KnowledgeB6F5C7B3", "KnowledgeSourceF4DD34AB"),
 )
+USER_POOL = "UserPool"
+PAGE_BUCKET = "WebFiles"  # which holds no data, only what a deploy uploads
 _LEFT_BEHIND = "left behind with its data, which the stage no longer uses"
 _FATES = {"Delete": "deleted with its data", "Snapshot": "deleted after a snapshot"}
 
@@ -86,8 +88,11 @@ def _in_stack(stack: str, deployed: Templates, new: Templates) -> Iterator[tuple
 
 
 def _stateful(template: Template) -> dict[str, Template]:
-    resources = template.get("Resources", {})
-    return {id: resource for id, resource in resources.items() if resource["Type"] in STATEFUL}
+    return {
+        id: resource
+        for id, resource in template.get("Resources", {}).items()
+        if resource["Type"] in STATEFUL and id != PAGE_BUCKET
+    }
 
 
 def _deletion_policy(resource: Template) -> str:
@@ -138,6 +143,10 @@ def _why_removed(id: str, stack: str, deployed: Templates, new: Templates) -> st
         outputs = new[stack].get("Outputs", {})
         if id in _KNOWLEDGE and "KnowledgeBaseId" not in outputs:
             return "of the setting knowledge.store"
+        if id == USER_POOL and "WebUrl" not in outputs:
+            return "of the setting web.enabled"
+        if id == USER_POOL and "UserPoolId" not in outputs:
+            return "of the setting web.oidc.discovery_url, or identity.mode"
         output = _outputs_of(deployed[stack], r"\w+SecretId").get(id)
         if output and id.startswith("Secrets"):
             name = str(_property(deployed[stack]["Resources"][id], "Description")).split()[-1]

@@ -1,4 +1,4 @@
-"""The runtime's and the Lambdas' zips, built without Docker.
+"""The runtime's, the Lambdas' and the page's zips, built without Docker.
 
 Dependencies are zipped once and cached. A bundle is a copy of that zip with our code appended.
 """
@@ -21,6 +21,7 @@ from platformdirs import user_cache_path
 from morpheus_cdk.bundling import archive, sources
 from morpheus_cdk.bundling.archive import Entry
 from morpheus_cdk.bundling.code import lambda_code, runtime_code
+from morpheus_cdk.bundling.page import build_page, page_sources
 from morpheus_cdk.requirements import PLATFORMS, extensions, requirements_file, uv_pip
 from morpheus_cdk.settings.stage import Stage
 from morpheus_llm.errors import MorpheusError
@@ -46,14 +47,16 @@ class Bundle:
     digest: str  # of everything that went in, so that CDK need not read the zip to name it
 
 
+def cache_folder() -> Path:
+    return Path(os.getenv("MORPHEUS_BUNDLE_CACHE") or user_cache_path("morpheus/bundles"))
+
+
 class Bundler:
     def __init__(self, stage: Stage, project: Path) -> None:
         self.stage = stage
         self._project = project
         self._platform = PLATFORMS[stage.bundle_os, stage.architecture]
-        self._cache = Path(
-            os.getenv("MORPHEUS_BUNDLE_CACHE") or user_cache_path("morpheus/bundles")
-        )
+        self._cache = cache_folder()
 
     def for_runtime(self, extra_groups: Sequence[str] = ()) -> Bundle:
         """No bytecode: AgentCore can refuse a zip that has any."""
@@ -73,8 +76,23 @@ class Bundler:
 
     def for_script(self, group: LambdaGroup, script: Path) -> Bundle:
         """A Lambda of one file, which changes to the rest of our code leave alone."""
-        code = {script.name: script.read_bytes()}
+        helper = script.with_name("custom_resource.py")
+        code = {
+            script.name: script.read_bytes(),
+            f"morpheus_cdk/constructs/{helper.name}": helper.read_bytes(),
+        }
         return self._lambda_bundle(group, code, lambda _: _plain(code))
+
+    def for_page(self) -> Bundle:
+        """The web app's `index.html` and assets."""
+        code = page_sources()
+
+        def build(path: Path) -> None:
+            with zipfile.ZipFile(path, "w") as page:
+                archive.add_entries(page, _plain(build_page(code, self._cache)))
+
+        digest = sources.digest(code, FORMAT)
+        return Bundle(self._cached(f"bundle-{digest}", build), digest)
 
     def placeholder(self) -> Bundle:
         """For commands that deploy nothing, such as `cdk destroy`, where CDK skips bundling."""

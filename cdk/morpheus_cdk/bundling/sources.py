@@ -23,7 +23,7 @@ _RESERVED = {"app", "bin", "cdk", "corpora", "main", *sys.stdlib_module_names}
 def of_packages(*packages: ModuleType) -> Files:
     files: Files = {}
     for package in packages:
-        files |= _files_under(Path(package.__path__[0]), package.__name__)
+        files |= files_under(Path(package.__path__[0]), package.__name__)
     left_out = (CLI_ONLY, "agentcore/corpora/")
     return {name: data for name, data in files.items() if not name.startswith(left_out)}
 
@@ -32,7 +32,7 @@ def of_corpora(project: Path) -> Files:
     """A project's corpus replaces the sample of the same name whole."""
     files: Files = {}
     for name, folder in corpus.folders((project / "corpora", corpus.SHIPPED_CORPORA)).items():
-        files |= _files_under(folder, f"agentcore/corpora/{name}")
+        files |= files_under(folder, f"agentcore/corpora/{name}")
     return files
 
 
@@ -42,7 +42,7 @@ def of_extensions(project: Path, names: Iterable[str]) -> Files:
         if name in _RESERVED or _is_installed(name, project):
             raise name_is_taken(name)
         if (project / name / "__init__.py").is_file():
-            files |= _files_under(project / name, name)
+            files |= files_under(project / name, name)
         elif (project / f"{name}.py").is_file():
             files[f"{name}.py"] = (project / f"{name}.py").read_bytes()
         else:
@@ -73,13 +73,13 @@ def _is_installed(name: str, project: Path) -> bool:
     return PathFinder.find_spec(name, elsewhere) is not None
 
 
-def _files_under(folder: Path, prefix: str) -> Files:
+def files_under(folder: Path, prefix: str) -> Files:
     files: Files = {}
     for entry in os.scandir(folder):
         if entry.name.startswith(HIDDEN):
             continue
         if entry.is_dir(follow_symlinks=False):
-            files |= _files_under(Path(entry), f"{prefix}/{entry.name}")
+            files |= files_under(Path(entry), f"{prefix}/{entry.name}")
         elif entry.is_file() and not entry.name.endswith(STRAY_ENDINGS):
             files[f"{prefix}/{entry.name}"] = Path(entry).read_bytes()
     return files

@@ -51,29 +51,55 @@ class AgentRuntime(Construct):
         environment: Mapping[str, str],
         models: Iterable[str],
         lambdas: Sequence[LiveAlias],
+        page: Bundle | None,
     ) -> None:
         super().__init__(scope, id)
-        name = stage.agentcore_name
+        self._stage, name = stage, stage.agentcore_name
         self.role = service_role(self, "Role", "bedrock-agentcore", f"runtime/{name}*")
         self._grant_logging(stage)
         if stage.runtime.tracing:
             self._grant_tracing()
             environment = {**environment, **TRACE_SETTINGS}
-        contents = Contents(
+        self._environment = environment
+        self._code = self._artifact(bundle, stage.runtime.tracing)
+        self.resource = runtime = self.add_runtime(self, name, {})
+        runtime.description = Contents(
             models=short_ids(models),
             lambdas={each.part: each.label for each in lambdas},
             bundles={each.part: each.bundle_key for each in lambdas},
-        )
+            page=page.digest[:16] if page else None,
+        ).model_dump_json(exclude_none=True)
+        if stage.identity.mode == "jwt":
+            identity = stage.identity
+            require_jwt(runtime, identity.discovery_url, identity.audiences, identity.clients)
+
+        self.id = runtime.attr_agent_runtime_id
+        self.arn = runtime.attr_agent_runtime_arn
+        self.log_group_name = f"{RUNTIME_LOGS}{self.id}-{ENDPOINT}"
+        self.log_retention = logs = LogRetention(self, "LogRetention", stage=stage, bundler=bundler)
+        logs.cover(logs, stage.runtime_log_prefix, self.id, ("DEFAULT", ENDPOINT, CANDIDATE))
+        release_declared_groups(self, stage)
+        newest = runtime.attr_agent_runtime_version
+        self.live = LiveVersion(self, "LiveVersion", part=RUNTIME, newest=newest)
+        name_after(runtime, [self.live, *lambdas])
+        candidate = add_endpoint(self, "Candidate", runtime, CANDIDATE, newest)
+        self.live_endpoint = self._add_live(self.live)
+        # One at a time, since AgentCore can refuse a change while another is under way.
+        self.live_endpoint.node.add_dependency(candidate)
+        close_default(self, runtime)
+
+    def add_runtime(self, scope: Construct, name: str, variables: Mapping[str, str]) -> Cfn:
+        """One that runs this code, with this role."""
+        stage = self._stage
         runtime = Cfn(
-            self,
+            scope,
             "Resource",
             agent_runtime_name=name,
-            description=contents.model_dump_json(),
             role_arn=self.role.role_arn,
-            agent_runtime_artifact=self._artifact(bundle, stage.runtime.tracing),
+            agent_runtime_artifact=self._code,
             platform_version=stage.runtime.platform_version,
             protocol_configuration="HTTP",
-            environment_variables=environment,
+            environment_variables={**self._environment, **variables},
             network_configuration=_network(stage),
             lifecycle_configuration=Cfn.LifecycleConfigurationProperty(
                 idle_runtime_session_timeout=stage.runtime.idle_seconds,
@@ -82,32 +108,11 @@ class AgentRuntime(Construct):
         )
         if stage.architecture == "x86_64":
             _run_on_x86(runtime)
-        if stage.identity.mode == "jwt":
-            _require_jwt(runtime, stage)
-        runtime.node.add_dependency(
-            self.role
-        )  # its policy too: the service starts the code at once
-
-        self.id = runtime.attr_agent_runtime_id
-        self.arn = runtime.attr_agent_runtime_arn
-        self.log_group_name = f"{RUNTIME_LOGS}{self.id}-{ENDPOINT}"
-        LogRetention(self, "LogRetention", stage=stage, bundler=bundler, runtime_id=self.id)
-        release_declared_groups(self, stage)
-        newest = runtime.attr_agent_runtime_version
-        live = LiveVersion(self, "LiveVersion", part=RUNTIME, newest=newest)
-        name_after(runtime, [live, *lambdas])
-        candidate = self._endpoint("Candidate", CANDIDATE, newest)
-        # One at a time, since AgentCore can refuse a change while another is under way.
-        self._add_live(live).node.add_dependency(candidate)
-        self._close_default()
-
-    def _endpoint(self, id: str, name: str, version: str) -> agentcore.CfnRuntimeEndpoint:
-        return agentcore.CfnRuntimeEndpoint(
-            self, id, name=name, agent_runtime_id=self.id, agent_runtime_version=version
-        )
+        runtime.node.add_dependency(self.role)  # and its policy: the code starts at once
+        return runtime
 
     def _add_live(self, live: LiveVersion) -> agentcore.CfnRuntimeEndpoint:
-        endpoint = self._endpoint("Live", ENDPOINT, live.version)
+        endpoint = add_endpoint(self, "Live", self.resource, ENDPOINT, live.version)
         path = history_path(Stack.of(self).stack_name)
         history = ssm.CfnParameter(self, "History", name=path, type="String", value=live.version)
         history.node.add_dependency(endpoint)
@@ -115,15 +120,6 @@ class AgentRuntime(Construct):
         live.require(endpoint)
         live.require(history)
         return endpoint
-
-    def _close_default(self) -> None:
-        """A call that names no endpoint goes to DEFAULT, which has the newest, untested version."""
-        default = f"{self.arn}/runtime-endpoint/DEFAULT"
-        deny = {"Effect": "Deny", "Principal": "*", "Action": [*INVOKE_ACTIONS]}
-        policy = {"Version": "2012-10-17", "Statement": [deny | {"Resource": default}]}
-        agentcore.CfnResourcePolicy(
-            self, "NoDefault", resource_arn=default, policy=Stack.of(self).to_json_string(policy)
-        )
 
     def _artifact(self, bundle: Bundle, tracing: bool) -> Cfn.AgentRuntimeArtifactProperty:
         asset = assets.Asset(self, "Code", path=str(bundle.path), asset_hash=bundle.digest)
@@ -143,7 +139,7 @@ class AgentRuntime(Construct):
         allow(
             self.role,
             [f"logs:{action}" for action in actions],
-            [arn(self, "logs", f"log-group:{stage.runtime_log_prefix}*")],
+            [arn(self, "logs", f"log-group:{prefix}*") for prefix in stage.log_prefixes],
             why_wildcard="The groups are named after the runtime's id, which comes after its role.",
         )
         allow(
@@ -158,6 +154,25 @@ class AgentRuntime(Construct):
         allow(self.role, [f"xray:{action}" for action in XRAY_ACTIONS], ["*"], why_wildcard=why)
         ours = {"StringEquals": {"cloudwatch:namespace": "bedrock-agentcore"}}
         allow(self.role, ["cloudwatch:PutMetricData"], ["*"], conditions=ours)
+
+
+def add_endpoint(
+    scope: Construct, id: str, runtime: Cfn, name: str, version: str
+) -> agentcore.CfnRuntimeEndpoint:
+    runtime_id = runtime.attr_agent_runtime_id
+    return agentcore.CfnRuntimeEndpoint(
+        scope, id, name=name, agent_runtime_id=runtime_id, agent_runtime_version=version
+    )
+
+
+def close_default(scope: Construct, runtime: Cfn) -> None:
+    """A call that names no endpoint goes to DEFAULT, which has the newest, untested version."""
+    default = f"{runtime.attr_agent_runtime_arn}/runtime-endpoint/DEFAULT"
+    deny = {"Effect": "Deny", "Principal": "*", "Action": [*INVOKE_ACTIONS]}
+    policy = {"Version": "2012-10-17", "Statement": [deny | {"Resource": default}]}
+    agentcore.CfnResourcePolicy(
+        scope, "NoDefault", resource_arn=default, policy=Stack.of(scope).to_json_string(policy)
+    )
 
 
 def _network(stage: Stage) -> Cfn.NetworkConfigurationProperty:
@@ -177,12 +192,14 @@ def _run_on_x86(runtime: Cfn) -> None:
     )
 
 
-def _require_jwt(runtime: Cfn, stage: Stage) -> None:
+def require_jwt(
+    runtime: Cfn, discovery_url: str, audiences: Sequence[str], clients: Sequence[str] = ()
+) -> None:
     runtime.authorizer_configuration = Cfn.AuthorizerConfigurationProperty(
         custom_jwt_authorizer=Cfn.CustomJWTAuthorizerConfigurationProperty(
-            discovery_url=stage.identity.discovery_url,
-            allowed_audience=[*stage.identity.audiences] or None,
-            allowed_clients=[*stage.identity.clients] or None,
+            discovery_url=discovery_url,
+            allowed_audience=[*audiences] or None,
+            allowed_clients=[*clients] or None,
         )
     )
     # The code reads tenant, actor and persona from the token, and sees only listed headers.

@@ -24,14 +24,17 @@ from morpheus_llm.settings import SecretName
 DUE_INDEX, RANK_INDEX = "index1", "index2"
 
 
+def stack_uuid() -> str:
+    return Fn.select(2, Fn.split("/", Aws.STACK_ID))
+
+
 def unique_name(stage: Stage) -> str:
     """For services that generate no names. A fixed one would collide with what was retained.
 
     It is new for each creation of the stack, and for each key, since a new key is a replacement.
     """
-    stack_uuid = Fn.select(2, Fn.split("/", Aws.STACK_ID))
     key = hashlib.sha256(stage.existing.kms_key_arn.encode()).hexdigest()[:6]
-    return f"{stage.agentcore_name}_{Fn.select(0, Fn.split('-', stack_uuid))}{key}"
+    return f"{stage.agentcore_name}_{Fn.select(0, Fn.split('-', stack_uuid()))}{key}"
 
 
 def grant_key(role: iam.Role, key: kms.IKey, service: str, *actions: str) -> None:

@@ -1,33 +1,23 @@
 """A custom resource's Lambda, which sets retention and tags on log groups that a service makes.
 
-It is deployed alone, so it imports nothing of ours. It never deletes a group: a stack rolls back
-when its runtime cannot start, and the log says why.
+It never deletes a group: a stack rolls back when its runtime cannot start, and the log says why.
 """
 
-import json
 import time
-import urllib.request
 from collections.abc import Callable
 from typing import Any
 
 import boto3
 from botocore.exceptions import ClientError
 
+from morpheus_cdk.constructs.custom_resource import answer
+
 ATTEMPTS = 5
 
 
 def handler(event: dict[str, Any], context: object) -> None:
     wanted = event["ResourceProperties"]
-    reply = {key: event[key] for key in ("StackId", "RequestId", "LogicalResourceId")}
-    reply |= {"PhysicalResourceId": wanted["Prefix"], "Status": "SUCCESS"}
-    try:
-        if event["RequestType"] != "Delete":
-            apply(wanted)
-    except Exception as error:  # CloudFormation waits for an answer, whatever happened
-        reply |= {"Status": "FAILED", "Reason": str(error)[:1000]}
-    body, headers = json.dumps(reply).encode(), {"Content-Type": ""}  # as the URL was signed
-    request = urllib.request.Request(event["ResponseURL"], body, headers, method="PUT")
-    urllib.request.urlopen(request, timeout=30).close()
+    answer(event, wanted["Prefix"], lambda: event["RequestType"] == "Delete" or apply(wanted))
 
 
 def apply(wanted: dict[str, Any]) -> None:

@@ -14,7 +14,13 @@ from morpheus_llm.metrics import NAMESPACE, Metric
 
 
 def add_runtime_alarms(
-    scope: Construct, *, stage: Stage, topic: sns.ITopic, runtime_arn: str, workflows: Iterable[str]
+    scope: Construct,
+    *,
+    stage: Stage,
+    topic: sns.ITopic,
+    runtime_arn: str,
+    web_arn: str | None,
+    workflows: Iterable[str],
 ) -> None:
     def total(metric: Metric, statistic: str = "Sum", minutes: int = 5) -> cloudwatch.Metric:
         return cloudwatch.Metric(
@@ -35,10 +41,17 @@ def add_runtime_alarms(
     )
     alarm(
         "ServiceErrors",
-        metric=_service_errors(stage, runtime_arn),
+        metric=_service_errors(stage.agentcore_name, runtime_arn),
         at_least=5,
         description=f"AgentCore is failing calls before our code can answer them. {read_logs}",
     )
+    if web_arn:
+        alarm(
+            "WebServiceErrors",
+            metric=_service_errors(stage.web_runtime_name, web_arn),
+            at_least=5,
+            description=f"AgentCore is failing the web app's calls. {read_logs}",
+        )
     for workflow in workflows:  # the stage's total includes enrichment, which may take longer
         alarm(
             f"Latency-{workflow}",
@@ -76,11 +89,11 @@ def add_runtime_alarms(
     )
 
 
-def _service_errors(stage: Stage, runtime_arn: str) -> cloudwatch.IMetric:
+def _service_errors(runtime_name: str, runtime_arn: str) -> cloudwatch.IMetric:
     """Code that cannot start emits nothing. AgentCore counts its 424s among user errors."""
     dimensions = {
         "Operation": "InvokeAgentRuntime",
-        "Name": f"{stage.agentcore_name}::{ENDPOINT}",
+        "Name": f"{runtime_name}::{ENDPOINT}",
         "Resource": runtime_arn,
     }
     counts = {

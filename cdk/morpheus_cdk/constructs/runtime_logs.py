@@ -4,6 +4,7 @@ AgentCore makes them as it starts the code, so a group that the template declare
 exist, and a rollback would delete the log of the crash that caused it.
 """
 
+from collections.abc import Sequence
 from pathlib import Path
 
 from aws_cdk import CfnDeletionPolicy, CfnResource, CustomResource, Duration
@@ -12,20 +13,18 @@ from constructs import Construct
 from morpheus_cdk.bundling.bundler import Bundler
 from morpheus_cdk.constructs.function import PythonFunction, log_group
 from morpheus_cdk.constructs.policy import allow, arn
-from morpheus_cdk.settings.stage import CANDIDATE, ENDPOINT, RUNTIME_LOGS, Stage
+from morpheus_cdk.settings.stage import RUNTIME_LOGS, Stage
 
 HANDLER = Path(__file__).with_name("log_retention.py")
-_ENDPOINTS = ("DEFAULT", ENDPOINT, CANDIDATE)
 
 
 class LogRetention(Construct):
     """CDK's own may change every group in the account, and knows only groups that it is given."""
 
-    def __init__(
-        self, scope: Construct, id: str, *, stage: Stage, bundler: Bundler, runtime_id: str
-    ) -> None:
+    def __init__(self, scope: Construct, id: str, *, stage: Stage, bundler: Bundler) -> None:
         super().__init__(scope, id)
-        setter = PythonFunction(
+        self._stage = stage
+        self._setter = setter = PythonFunction(
             self,
             "Setter",
             stage=stage,
@@ -38,7 +37,7 @@ class LogRetention(Construct):
         allow(
             setter.role,
             ["logs:CreateLogGroup", "logs:PutRetentionPolicy", "logs:TagResource"],
-            [arn(self, "logs", f"log-group:{stage.runtime_log_prefix}*")],
+            [arn(self, "logs", f"log-group:{prefix}*") for prefix in stage.log_prefixes],
             why_wildcard="It also covers the groups of this stage's earlier runtimes.",
         )
         allow(
@@ -47,17 +46,21 @@ class LogRetention(Construct):
             [arn(self, "logs", "log-group:*")],
             why_wildcard="Listing log groups cannot be limited to some of them.",
         )
+
+    def cover(
+        self, scope: Construct, prefix: str, runtime_id: str, endpoints: Sequence[str]
+    ) -> None:
         CustomResource(
-            self,
+            scope,
             "Resource",
             resource_type="Custom::RuntimeLogRetention",
-            service_token=setter.function.function_arn,
+            service_token=self._setter.function.function_arn,
             service_timeout=Duration.minutes(10),
             properties={
-                "Prefix": stage.runtime_log_prefix,
-                "Groups": [f"{RUNTIME_LOGS}{runtime_id}-{name}" for name in _ENDPOINTS],
-                "Days": stage.log_retention_days,
-                "Tags": stage.all_tags,
+                "Prefix": prefix,
+                "Groups": [f"{RUNTIME_LOGS}{runtime_id}-{name}" for name in endpoints],
+                "Days": self._stage.log_retention_days,
+                "Tags": self._stage.all_tags,
             },
         )
 

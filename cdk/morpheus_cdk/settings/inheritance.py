@@ -16,6 +16,8 @@ NOT_INHERITED = (
     ("monitoring", "transaction_search"),
     ("monitoring", "monthly_budget_usd"),
     ("pipeline", "repository"),  # it makes the account's one GitHub OIDC provider
+    ("web", "domain"),
+    ("web", "certificate_arn"),
 )
 # A copy leaves the account's set-up, and the people on call, to its parent. It has secrets of its
 # own, or `secrets set` and a token refresh would write to its parent's.
@@ -25,6 +27,7 @@ COPY = Layer(
         "disposable": True,
         "pipeline": {"repository": ""},
         "monitoring": {"alarm_email": "", "monthly_budget_usd": 0, "transaction_search": False},
+        "web": {"domain": "", "certificate_arn": ""},
     },
     replaces=(("existing", "secrets"),),
 )

@@ -202,6 +202,20 @@ class Stage(RuntimeSettings):
         return f"{RUNTIME_LOGS}{self.agentcore_name}-"
 
     @property
+    def web_runtime_name(self) -> str:
+        """No stage's name has two hyphens in a row, so this is no other stage's runtime."""
+        return f"{self.agentcore_name}__web"
+
+    @property
+    def web_log_prefix(self) -> str:
+        return f"{RUNTIME_LOGS}{self.web_runtime_name}-"
+
+    @property
+    def log_prefixes(self) -> list[str]:
+        """One for each of the stage's runtimes."""
+        return [self.runtime_log_prefix, *[self.web_log_prefix] * self.has_web_runtime]
+
+    @property
     def all_tags(self) -> dict[str, str]:
         has_stage = "stage" in map(str.lower, self.tags)
         return self.tags if has_stage else self.tags | {"stage": self.name}

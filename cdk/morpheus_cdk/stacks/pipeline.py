@@ -11,7 +11,7 @@ from constructs import Construct
 from morpheus_cdk.constructs.models import grant_invoke
 from morpheus_cdk.constructs.policy import allow, arn
 from morpheus_cdk.quotas import QUOTAS, SERVICE_CODE
-from morpheus_cdk.release import STACKS, history_path
+from morpheus_cdk.release import STACKS, history_path, web_history_path
 from morpheus_cdk.settings.pipeline import COPIES_ENVIRONMENT
 from morpheus_cdk.settings.stage import Stage
 from morpheus_cdk.stacks.flagged import FlaggedStack
@@ -107,10 +107,14 @@ class PipelineStack(FlaggedStack):
             ],
             why_wildcard="UpdateStack may read, as its caller, the ids that the stacks share.",
         )
+        histories = [history_path, web_history_path] if stage.has_web_runtime else [history_path]
         allow(
             deploy,
             ["ssm:GetParameterHistory"],
-            [arn(self, "ssm", f"parameter{history_path(f'Morpheus-{slug}-Runtime')}")],
+            [
+                arn(self, "ssm", f"parameter{path(f'Morpheus-{slug}-Runtime')}")
+                for path in histories
+            ],
             why_wildcard="Each pull request's copy has a name of its own.",
         )
         with suppress(ValueError):  # the region has no such model, as a judged case will say

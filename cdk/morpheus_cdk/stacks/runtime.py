@@ -15,6 +15,7 @@ from morpheus_cdk.constructs.guardrail import Guardrail
 from morpheus_cdk.constructs.parameters import RuntimeParameters, parameter_path
 from morpheus_cdk.constructs.runtime_alarms import add_runtime_alarms
 from morpheus_cdk.constructs.tool_grants import grant_needs, granted_models
+from morpheus_cdk.constructs.web_release import Page, WebRuntime
 from morpheus_cdk.settings.stage import Stage
 from morpheus_cdk.stacks.enrichment import EnrichmentStack
 from morpheus_cdk.stacks.flagged import FlaggedStack
@@ -62,6 +63,9 @@ class RuntimeStack(FlaggedStack):
         }
         groups = [group for group, used in in_use.items() if used]
         bundle = bundler.for_runtime(groups) if self.bundling_required else bundler.placeholder()
+        page = None
+        if state.site:
+            page = bundler.for_page() if self.bundling_required else bundler.placeholder()
         runtime = AgentRuntime(
             self,
             "Agents",
@@ -71,7 +75,15 @@ class RuntimeStack(FlaggedStack):
             environment=environment,
             models={*needs.models, enrichment.model} if enrichment else needs.models,
             lambdas=enrichment.lambdas if enrichment else [],
+            page=page,
         )
+        web_arn = None
+        if (site := state.site) and page:
+            if stage.has_web_runtime:
+                web = WebRuntime(self, "Web", stage=stage, agents=runtime, sign_in=site.sign_in)
+                web_arn = web.arn
+            arn = web_arn or runtime.arn
+            Page(self, "Page", stage=stage, site=site, page=page, agents=runtime, runtime_arn=arn)
 
         self.role = role = runtime.role
         grant_needs(role, needs, stage)
@@ -96,7 +108,12 @@ class RuntimeStack(FlaggedStack):
 
         topic = state.alarm_topic
         add_runtime_alarms(
-            self, stage=stage, topic=topic, runtime_arn=runtime.arn, workflows=needs.workflows
+            self,
+            stage=stage,
+            topic=topic,
+            runtime_arn=runtime.arn,
+            web_arn=web_arn,
+            workflows=needs.workflows,
         )
         if stage.monitoring.monthly_budget_usd:
             Budget(self, "Budget", monthly_usd=stage.monitoring.monthly_budget_usd, topic=topic)

@@ -1,4 +1,4 @@
-"""Everything that holds data, and the topic that the other stacks' alarms share."""
+"""Everything that holds data, the web app's address, and the topic that all alarms share."""
 
 from typing import Any
 
@@ -7,18 +7,22 @@ from aws_cdk import aws_kms as kms
 from aws_cdk import aws_sns as sns
 from constructs import Construct
 
+from morpheus_cdk.bundling.bundler import Bundler
 from morpheus_cdk.constructs.alarms import AlarmTopic
 from morpheus_cdk.constructs.data import Memory, Secrets, Table
 from morpheus_cdk.constructs.knowledge import KnowledgeBase
 from morpheus_cdk.constructs.shared import shared
+from morpheus_cdk.constructs.site import Site
 from morpheus_cdk.settings.stage import Stage
 from morpheus_cdk.stacks.flagged import FlaggedStack
-from morpheus_cdk.stateful import STATEFUL
+from morpheus_cdk.stateful import PAGE_BUCKET, STATEFUL
 from morpheus_llm.settings import id_output
 
 
 class StateStack(FlaggedStack):
-    def __init__(self, scope: Construct, id: str, *, stage: Stage, **props: Any) -> None:
+    def __init__(
+        self, scope: Construct, id: str, *, stage: Stage, bundler: Bundler, **props: Any
+    ) -> None:
         super().__init__(scope, id, **props)
         # With an existing key, ours still encrypts the topic, which needs its own key policy. It
         # also stays in the stack for as long as older secrets and backups may need it.
@@ -52,12 +56,15 @@ class StateStack(FlaggedStack):
             outputs["KnowledgeBucketName"] = self.knowledge_base.bucket.bucket_name
         for key, value in outputs.items():
             CfnOutput(self, key, value=value)
+        self.site = Site(self, "Web", stage=stage, bundler=bundler) if stage.web.enabled else None
         self._retain_data(stage)
 
     def _retain_data(self, stage: Stage) -> None:
         """A replaced resource is kept even in a disposable stage: nobody asked to destroy it."""
         for resource in self.node.find_all():
             if isinstance(resource, CfnResource) and resource.cfn_resource_type in STATEFUL:
+                if self.resolve(resource.logical_id) == PAGE_BUCKET:
+                    continue
                 # CloudFormation cannot delete a bucket that holds documents.
                 delete = stage.disposable and resource.cfn_resource_type != "AWS::S3::Bucket"
                 resource.cfn_options.update_replace_policy = CfnDeletionPolicy.RETAIN
