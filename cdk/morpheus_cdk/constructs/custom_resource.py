@@ -2,15 +2,17 @@
 
 import json
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
-def answer(event: dict[str, Any], physical_id: str, work: Callable[[], object]) -> None:
+@contextmanager
+def answering(event: dict[str, Any], physical_id: str) -> Iterator[None]:
     reply = {key: event[key] for key in ("StackId", "RequestId", "LogicalResourceId")}
     reply |= {"PhysicalResourceId": physical_id, "Status": "SUCCESS"}
     try:
-        work()
+        yield
     except Exception as error:  # CloudFormation waits for an answer, whatever happened
         reply |= {"Status": "FAILED", "Reason": str(error)[:1000]}
     body, headers = json.dumps(reply).encode(), {"Content-Type": ""}  # as the URL was signed

@@ -10,14 +10,16 @@ from typing import Any
 import boto3
 from botocore.exceptions import ClientError
 
-from morpheus_cdk.constructs.custom_resource import answer
+from morpheus_cdk.constructs.custom_resource import answering
 
 ATTEMPTS = 5
 
 
 def handler(event: dict[str, Any], context: object) -> None:
     wanted = event["ResourceProperties"]
-    answer(event, wanted["Prefix"], lambda: event["RequestType"] == "Delete" or apply(wanted))
+    with answering(event, wanted["Prefix"]):
+        if event["RequestType"] != "Delete":
+            apply(wanted)
 
 
 def apply(wanted: dict[str, Any]) -> None:

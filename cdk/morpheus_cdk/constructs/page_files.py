@@ -11,7 +11,7 @@ from typing import Any
 
 import boto3
 
-from morpheus_cdk.constructs.custom_resource import answer
+from morpheus_cdk.constructs.custom_resource import answering
 
 ASSETS = "assets/"
 INDEX, CONFIG = "index.html", "config.json"
@@ -21,7 +21,8 @@ NO_PAGE = b"""<!doctype html><html lang="en"><title>Morpheus</title>
 
 
 def handler(event: dict[str, Any], context: object) -> None:
-    answer(event, event["LogicalResourceId"], lambda: _act(event))
+    with answering(event, event["LogicalResourceId"]):
+        _act(event)
 
 
 def _act(event: dict[str, Any]) -> None:
@@ -66,11 +67,10 @@ class PageFiles:
         """CloudFormation deletes no bucket that holds a file."""
         for page in self._s3.get_paginator("list_objects_v2").paginate(Bucket=self._bucket):
             if keys := [{"Key": each["Key"]} for each in page.get("Contents", [])]:
-                batch: Any = {"Objects": keys}
-                self._s3.delete_objects(Bucket=self._bucket, Delete=batch)
+                self._s3.delete_objects(Bucket=self._bucket, Delete={"Objects": keys})
 
     def _read(self, bucket: str, key: str) -> bytes:
-        return self._s3.get_object(Bucket=bucket, Key=key)["Body"].read()
+        return bytes(self._s3.get_object(Bucket=bucket, Key=key)["Body"].read())
 
     def _write(self, key: str, content: bytes) -> None:
         kind = mimetypes.guess_type(key)[0] or "application/octet-stream"

@@ -21,7 +21,8 @@ SCOPES = ("openid", "email", "profile")
 TOKEN_MINUTES = 15  # and so the longest that a removed user goes on working
 SIGN_IN_HOURS = 12
 
-Pool, Client = cognito.CfnUserPool, cognito.CfnUserPoolClient
+Pool = cognito.CfnUserPool
+Client = cognito.CfnUserPoolClient
 
 
 @dataclass(frozen=True)

@@ -5,6 +5,7 @@ bookmarks and phone systems hold. The Runtime stack says which page it serves.
 """
 
 from pathlib import Path
+from typing import Any
 
 from aws_cdk import CfnOutput, CustomResource, Duration, RemovalPolicy, Stack
 from aws_cdk import aws_cloudfront as cloudfront
@@ -31,7 +32,8 @@ SERVE_INDEX = """function handler(event) {
   return event.request;
 }"""
 
-Cfn, Headers = cloudfront.CfnDistribution, cloudfront.CfnResponseHeadersPolicy
+Cfn = cloudfront.CfnDistribution
+Headers = cloudfront.CfnResponseHeadersPolicy
 
 
 def agentcore_origin(stage: Stage) -> str:
@@ -93,7 +95,7 @@ class Site(Construct):
 
     def _distribution(self) -> Cfn:
         web = self._stage.web
-        every_path = {
+        every_path: dict[str, Any] = {
             "target_origin_id": "files",
             "viewer_protocol_policy": "redirect-to-https",
             "response_headers_policy_id": self._headers().ref,

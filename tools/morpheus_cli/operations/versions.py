@@ -51,7 +51,7 @@ def describe(target: Target, version: str) -> tuple[Any, Contents | None]:
 def live_versions(target: Target) -> Versions:
     """Of the parts that callers can reach. A Lambda from before versions is on its newest code."""
     chosen = dict.fromkeys(target.outputs_ending("FunctionName") if target.outputs else (), NEWEST)
-    chosen |= {part: value for part, (_, value) in _choices(target, "Enrichment").items()}
+    chosen |= {part: value for s in STACKS for part, (_, value) in _choices(target, s).items()}
     chosen[RUNTIME] = live_version(target) or NONE
     newest = newest_versions(target)
     return {
