@@ -22,6 +22,7 @@ ENTRY_POINTS = {
 _ACTIONS = {
     "ConverseStream": "bedrock:InvokeModelWithResponseStream",
     "Converse": "bedrock:InvokeModel",
+    "TransactWriteItems": "dynamodb:UpdateItem",  # `Table` puts nothing else in one
     "SendMessageBatch": "sqs:SendMessage",
 }
 

@@ -166,7 +166,7 @@ def test_the_runtime_cannot_read_the_webhooks_secret_or_write_scores(prod):
         if "dynamodb:PutItem" in found["Action"]
         for key in found["Condition"]["ForAllValues:StringLike"]["dynamodb:LeadingKeys"]
     }
-    assert keys == {"lock#*", "wrapup#*", "request#*", "usage#*"}
+    assert keys == {"lock#*", "wrapup#*", "usage#*"}
 
 
 def test_jwt_mode_checks_the_token_and_passes_it_on(everything):

@@ -93,8 +93,8 @@ class RuntimeStack(FlaggedStack):
         state.table.grant_read_scores(role)
         state.table.grant(role, ["GetItem", "PutItem"], ["lock#", "wrapup#"])
         state.table.grant(role, ["GetItem"], ["request#"])
-        state.table.grant(role, ["PutItem"], ["request#", "usage#"])
-        state.table.grant(role, ["UpdateItem"], ["pace#", "usage#"])
+        state.table.grant(role, ["PutItem"], ["usage#"])
+        state.table.grant(role, ["UpdateItem"], ["pace#", "request#", "usage#"])
         if guardrail:
             guardrail.grant_apply(role)
         if state.knowledge_base:

@@ -13,11 +13,17 @@ from pathlib import Path
 from agentcore.config.settings import RuntimeSettings
 
 _OURS = ("agentcore", "morpheus_llm", "morpheus_sales")  # the first holds the bundled corpora
+_last: tuple[RuntimeSettings | None, str] = (None, "")  # settings cannot be a cache's key
 
 
 def version_of(settings: RuntimeSettings) -> str:
-    described = _code_digest(settings.extensions) + settings.model_dump_json()
-    return hashlib.sha256(described.encode()).hexdigest()[:12]
+    global _last
+    known, version = _last
+    if known is not settings:
+        described = _code_digest(settings.extensions) + settings.model_dump_json()
+        version = hashlib.sha256(described.encode()).hexdigest()[:12]
+        _last = settings, version
+    return version
 
 
 @cache

@@ -1,23 +1,27 @@
 """Where receipts, totals and feedback are in the table.
 
-| Item     | pk            | sk                               |
-| receipt  | request#<id>  | request                          |
-| total    | usage#<shard> | <day>#total#<owner>#<workflow>   |
-| feedback | usage#<shard> | <day>#feedback#<request id>      |
+| Item     | pk            | sk                                    |
+| receipt  | request#<id>  | request                               |
+| total    | usage#<shard> | <day>#total#<owner>#<workflow>#<part> |
+| feedback | usage#<shard> | <day>#feedback#<request id>           |
 
 A span of days is then one query of each shard. `index2` lists the items of one caller.
+A receipt and its count are one transaction. Those conflict on a busy total, which then gains parts.
 """
 
+import random
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from datetime import date
 from typing import Any
 
 from agentcore.usage.items import Feedback, Receipt, Row, Thumb, Total
 from morpheus_llm import loop, memory_ids
-from morpheus_llm.aws.table import Item, Key, Table
+from morpheus_llm.aws.table import Conflict, Item, Key, Table, Update
 
 SHARDS = "0123456789abcdef"  # by the first digit of a caller's key
+_RETRIES = 7
 _SUCCEEDED = ("end_turn", "end_call", "hung_up")
 
 
@@ -26,11 +30,8 @@ class Ledger:
         self._table = table
 
     def add(self, receipt: Receipt) -> None:
-        request_id = receipt.summary.request_id
-        item = {"receipt": receipt.model_dump_json()} | _owned(receipt, "request")
-        self._table.put(Key.single("request", request_id), item, "attribute_not_exists(pk)")
-        if not receipt.summary.trial:
-            self._count(receipt, 1)
+        """Adding it again, as botocore does when a reply is lost, changes nothing."""
+        _patiently(lambda attempt: self._add(receipt, random.randrange(2**attempt)))
 
     def receipt(self, request_id: str) -> Receipt | None:
         found = _unexpired([self._table.get(Key.single("request", request_id))])
@@ -63,30 +64,27 @@ class Ledger:
         keys = self._keys(caller, "request", "usage~")
         receipts = [key for key in keys if key.sk == "request"]
         for item in self._table.get_all(receipts):
-            receipt = Receipt.model_validate_json(item["receipt"])
-            if not (receipt.actor_id or receipt.summary.trial):  # its total is shared
-                self._count(receipt, -1)
-                self._table.delete(Key(item["pk"], item["sk"]))  # so that it is taken off once
+            self._take_off_a_shared_total(item)
         self._table.delete_all(keys)
         return {"requests": len(receipts), "feedback": sum("#feedback#" in key.sk for key in keys)}
 
-    def _count(self, receipt: Receipt, times: int) -> None:
-        summary = receipt.summary
-        # Sessions without an actor share a total, or there would be one to read for each of them.
-        owner = receipt.caller if receipt.actor_id else memory_ids.actor_key(receipt.tenant_id, "")
-        key = _usage_key(receipt, f"total#{owner}#{summary.workflow}")
-        change = f"{times} {summary.request_id}"
-        changes = _row(receipt) | {"last_change": change, "expires_at": receipt.expires_at}
-        if receipt.actor_id:
-            changes |= _owned(receipt, f"usage#{key.sk}")
-        added = {
-            "requests": times,
-            "failed": times * (summary.outcome not in _SUCCEEDED),
-            "cost_usd": times * summary.cost_usd,
-        }
-        # botocore sends a call again if its reply is lost, which must not count twice.
-        start = "attribute_not_exists(pk) OR" if times > 0 else "attribute_exists(pk) AND"
-        self._table.update(key, changes, added, f"{start} #last_change <> :last_change")
+    def _add(self, receipt: Receipt, part: int) -> None:
+        key, is_new = Key.single("request", receipt.summary.request_id), "attribute_not_exists(pk)"
+        item = {"receipt": receipt.model_dump_json()} | _owned(receipt, "request")
+        if receipt.summary.trial:
+            self._table.update(key, item, when=is_new)
+        else:
+            stored = Update(key, item | {"part": part}, when=is_new)
+            self._table.update_together(stored, _count(receipt, part, 1))
+
+    def _take_off_a_shared_total(self, item: Item) -> None:
+        receipt = Receipt.model_validate_json(item["receipt"])
+        if "part" in item and not receipt.actor_id:
+            once = Update(
+                Key(item["pk"], item["sk"]), {"part": None}, {}, "attribute_exists(#part)"
+            )
+            count = _count(receipt, item["part"], -1)._replace(when="attribute_exists(pk)")
+            _patiently(lambda _: self._table.update_together(once, count))
 
     def _read_shard(self, shard: str, first: date, last: date) -> list[Item]:
         when = "pk = :pk AND sk BETWEEN :a AND :z"
@@ -96,6 +94,32 @@ class Ledger:
         when = "index2_pk = :pk AND index2_sk BETWEEN :a AND :z"
         found = self._table.query(when, "index2", pk=f"caller#{caller}", a=first, z=last)
         return [Key(item["pk"], item["sk"]) for item in found]
+
+
+def _patiently(write: Callable[[int], object]) -> None:
+    """`write` gets the attempt's number, from 0."""
+    for attempt in range(_RETRIES):
+        with suppress(Conflict):
+            write(attempt)
+            return
+        time.sleep(random.uniform(0, 0.02 * 2**attempt))
+    write(_RETRIES)
+
+
+def _count(receipt: Receipt, part: int, times: int) -> Update:
+    summary = receipt.summary
+    # Sessions without an actor share a total, or there would be one to read for each of them.
+    owner = receipt.caller if receipt.actor_id else memory_ids.actor_key(receipt.tenant_id, "")
+    key = _usage_key(receipt, f"total#{owner}#{summary.workflow}#{part}")
+    changes = _row(receipt) | {"expires_at": receipt.expires_at}
+    if receipt.actor_id:
+        changes |= _owned(receipt, f"usage#{key.sk}")
+    added = {
+        "requests": times,
+        "failed": times * (summary.outcome not in _SUCCEEDED),
+        "cost_usd": times * summary.cost_usd,
+    }
+    return Update(key, changes, added)
 
 
 def _usage_key(receipt: Receipt, name: str) -> Key:

@@ -6,6 +6,7 @@ import tomllib
 from datetime import timedelta
 
 import pytest
+from botocore.exceptions import ClientError
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -228,7 +229,9 @@ def test_usage_adds_up_by_rep_workflow_and_day_without_a_scan(run, invoke, aws, 
     invoke({"prompt": "Hi", "trial": True, **ANA})
     ledger = Ledger(Table(aws.table_name))
     receipt = ledger.receipt(replies[0]["request_id"])
-    ledger.add(receipt.model_copy(update={"at": receipt.at - timedelta(days=3)}))
+    older = {"at": receipt.at - timedelta(days=3)}
+    older["summary"] = receipt.summary.model_copy(update={"request_id": "older"})
+    ledger.add(receipt.model_copy(update=older))
     run("feedback", replies[0]["request_id"], "down", "Too [bold]short", "--actor", "ana")
     standins["aws"].reset()
 
@@ -251,13 +254,44 @@ def test_a_total_counts_once_though_its_reply_is_lost_and_a_failed_write_fails_n
     run, invoke, standins, caplog
 ):
     invoke({"prompt": "Hi", **ANA})
-    standins["aws"].fail("cut", operation="UpdateItem")
+    standins["aws"].fail("cut", operation="TransactWriteItems")
     invoke({"prompt": "Hi", **ANA})
-    assert standins["aws"].counts["UpdateItem"] >= 3
-    standins["aws"].fail("401", operation="PutItem")
+    assert standins["aws"].counts["TransactWriteItems"] == 3
+    standins["aws"].fail("401", operation="TransactWriteItems")
     reply = invoke({"prompt": "Hi", **ANA})
     assert reply["ok"] and "warnings" not in reply and "was not recorded" in caplog.text
     assert run("usage", "--json").json["total"]["requests"] == 2
+
+
+def test_a_receipt_that_is_sent_again_after_another_counts_once(run, invoke, aws):
+    ledger = Ledger(Table(aws.table_name))
+    first, _ = (invoke({"prompt": "Hi", **ANA})["request_id"] for _ in range(2))
+    ledger.add(ledger.receipt(first))
+    assert run("usage", "--json").json["total"]["requests"] == 2
+
+
+@pytest.mark.parametrize(("conflicts", "counted"), [(3, 1), (99, 0)])
+def test_on_a_busy_total_a_request_has_both_receipt_and_count_or_neither(
+    run, invoke, aws, monkeypatch, conflicts, counted
+):
+    dynamodb, left = aws_clients.clients().dynamodb, iter(range(conflicts))
+    write = dynamodb.transact_write_items
+    reasons = [{"Code": "None"}, {"Code": "TransactionConflict"}]
+    refusal = {"Error": {"Code": "TransactionCanceledException"}, "CancellationReasons": reasons}
+
+    def busy(**request):
+        if next(left, None) is not None:
+            raise ClientError(refusal, "TransactWriteItems")
+        return write(**request)
+
+    monkeypatch.setattr(dynamodb, "transact_write_items", busy)
+    monkeypatch.setattr("agentcore.usage.ledger.random.uniform", lambda *_: 0)
+    ledger = Ledger(Table(aws.table_name))
+    receipt = ledger.receipt(invoke({"prompt": "Hi"})["request_id"])
+    assert bool(receipt) == run("usage", "--json").json["total"]["requests"] == counted
+    if receipt:  # it is taken off the part of the total that it went to
+        ledger.erase(receipt.caller)
+        assert run("usage", "--json").json["total"]["requests"] == 0
 
 
 def test_every_item_expires_and_is_not_shown_once_it_has(run, invoke, aws, configure, monkeypatch):

@@ -5,6 +5,7 @@ import logging
 import socket
 import threading
 import time
+from unittest import mock
 
 import httpx2
 import pytest
@@ -13,6 +14,7 @@ import uvicorn
 from agentcore.server.app import create_app
 from agentcore.server.health import Health
 from agentcore.server.logs import _Formatter
+from agentcore.server.version import version_of
 from agentcore.usage.ledger import Ledger
 from morpheus_llm.aws.table import Table
 from morpheus_local.standins.bedrock.model import Reply, ToolCall
@@ -90,6 +92,13 @@ def test_a_request_that_fails_after_a_model_call_reports_that_calls_cost(
     assert not invoke(CHAT)["ok"]
     assert [(line.outcome, line.cost_usd) for line in logged()] == [("not_configured", 3.3)]
     assert json.loads(capsys.readouterr().out)["EstimatedCostUsd"] == pytest.approx([3.3])
+
+
+def test_the_version_is_worked_out_once_for_each_settings_object(configure):
+    settings = mock.Mock(extensions=(), **{"model_dump_json.return_value": "{}"})
+    assert version_of(settings) == version_of(settings)
+    assert settings.model_dump_json.call_count == 1
+    assert version_of(configure().settings) != version_of(configure(usage_days=2).settings)
 
 
 class Clocks:

@@ -32,6 +32,19 @@ class Key(NamedTuple):
         return cls(f"{kind}#{name}", kind)
 
 
+class Update(NamedTuple):
+    """As the arguments of `Table.update`."""
+
+    key: Key
+    changes: Mapping[str, Any]
+    add: Mapping[str, Any] | None = None
+    when: str = ""
+
+
+class Conflict(MorpheusError):
+    """One of a transaction's items was busy, and nothing was changed."""
+
+
 class Table:
     def __init__(self, name: str, clients: aws.Clients | None = None) -> None:
         self.name = name
@@ -72,20 +85,14 @@ class Table:
         **values: Any,
     ) -> Item | None:
         """The item afterwards, or None if the condition fails. A change to None removes."""
-        sets = {name: value for name, value in changes.items() if value is not None}
-        adds = {name: value for name, value in (add or {}).items() if value}
-        clauses = {
-            "SET": [f"#{name} = :{name}" for name in sets],
-            "ADD": [f"#{name} :{name}" for name in adds],
-            "REMOVE": [f"#{name}" for name in changes if name not in sets],
-        }
-        update = " ".join(f"{verb} {', '.join(c)}" for verb, c in clauses.items() if c)
-        request = _expressions(
-            sets | adds | values, UpdateExpression=update, ConditionExpression=when
-        )
-        request |= {"Key": _encode(key._asdict()), "ReturnValues": "ALL_NEW"}
-        reply = self._call("update_item", **request)
+        request = _updating(Update(key, changes, add, when), values)
+        reply = self._call("update_item", **request, ReturnValues="ALL_NEW")
         return _decode(reply["Attributes"]) if reply else None
+
+    def update_together(self, *updates: Update) -> bool:
+        """All of them, or none. False if a condition fails. Raises Conflict."""
+        items = [{"Update": _updating(each, {}) | {"TableName": self.name}} for each in updates]
+        return self._call("transact_write_items", TransactItems=items) is not None
 
     def delete(self, key: Key) -> None:
         self._call("delete_item", Key=_encode(key._asdict()))
@@ -134,14 +141,19 @@ class Table:
 
     def _call(self, operation: str, **request: Any) -> Item | None:
         """The reply, or None if the request's condition fails."""
-        if "RequestItems" not in request:
+        if request.keys().isdisjoint({"RequestItems", "TransactItems"}):
             request["TableName"] = self.name
         with calling("DynamoDB"):
             try:
                 return dict(getattr(self._clients.dynamodb, operation)(**request))
             except ClientError as error:
-                if code_of(error) == "ConditionalCheckFailedException":
+                reasons: Any = error.response.get("CancellationReasons", [])
+                codes = {code_of(error), *(reason.get("Code") for reason in reasons)}
+                if codes & {"ConditionalCheckFailedException", "ConditionalCheckFailed"}:
                     return None
+                # botocore does not retry a cancelled transaction, even a throttled one.
+                if codes & {"TransactionConflict", "ThrottlingError"}:
+                    raise Conflict("throttled", "DynamoDB is busy. Try again shortly.") from error
                 raise
 
     def _batch(self, operation: str, request: Any, leftover: str) -> list[Item]:
@@ -154,6 +166,21 @@ class Table:
                 return replies
             time.sleep(0.02 * 2**attempt)
         raise MorpheusError("throttled", "DynamoDB is throttling. Try again shortly.")
+
+
+def _updating(update: Update, values: Mapping[str, Any]) -> Item:
+    sets = {name: value for name, value in update.changes.items() if value is not None}
+    adds = {name: value for name, value in (update.add or {}).items() if value}
+    clauses = {
+        "SET": [f"#{name} = :{name}" for name in sets],
+        "ADD": [f"#{name} :{name}" for name in adds],
+        "REMOVE": [f"#{name}" for name in update.changes if name not in sets],
+    }
+    expression = " ".join(f"{verb} {', '.join(c)}" for verb, c in clauses.items() if c)
+    request = _expressions(
+        {**sets, **adds, **values}, UpdateExpression=expression, ConditionExpression=update.when
+    )
+    return request | {"Key": _encode(update.key._asdict())}
 
 
 def _expressions(values: Mapping[str, Any], **expressions: str) -> Item:
