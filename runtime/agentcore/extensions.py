@@ -13,7 +13,8 @@ HOW_TO_ADD_A_MODULE = (
 
 
 def names(settings: RuntimeSettings) -> tuple[str, ...]:
-    return (*SHIPPED, *settings.extensions)
+    web = ["agentcore.web.extension"] if settings.web.enabled else []
+    return (*SHIPPED, *web, *settings.extensions)
 
 
 def load(settings: RuntimeSettings | None = None) -> None:

@@ -20,6 +20,8 @@ class SessionContext:
     email: str | None = field(default=None, repr=False)  # in lower case
     time_zone: str | None = None  # as the request gave it
     trial: bool = False  # an evaluation or a smoke test: read as this caller, and write nothing
+    personas: tuple[str, ...] = ()  # all that the caller holds, since a token may name several
+    from_page: bool = False  # the web app, rather than a backend or the command
 
     @classmethod
     def of(cls, options: RunOptions) -> "SessionContext":

@@ -7,6 +7,7 @@ import json
 ACTOR_PATH = "/actors/{actorId}/"
 NAMESPACES = {"facts": ACTOR_PATH + "facts/", "preferences": ACTOR_PATH + "preferences/"}
 DEFAULT_TENANT = "default"
+JOURNAL = "journal-"  # starts the id of a session that holds no turns
 
 
 def _digest(*parts: str) -> str:
@@ -33,3 +34,7 @@ def trial_key(caller: str) -> str:
 
 def session_key(session_id: str) -> str:
     return _digest("session", session_id)
+
+
+def journal_key(name: str) -> str:
+    return JOURNAL + _digest("journal", name)

@@ -1,5 +1,6 @@
 """What goes into an agent service, and what comes out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,7 @@ class AgentResult:
     structured_output: Any = None
     # What went wrong without failing the call: a tool that was lost, a turn that was not saved.
     warnings: list[MorpheusError] = field(default_factory=list)
+    messages: list[Any] = field(default_factory=list, repr=False)  # the turn, as Converse has it
 
 
 @dataclass
@@ -53,3 +55,7 @@ class RunOptions:
     guardrail: Guardrail | None = None
     caller: object = None  # for a service that binds its tools to whoever is calling
     memory: "SessionMemory | None" = None  # one that is already open, in place of the ids above
+    # Called with the JSON of a structured output so far, each time that it grows.
+    on_partial_output: Callable[[str], None] | None = None
+    # Called in the thread that saved the turn, so it runs even if the caller has left meanwhile.
+    on_saved: Callable[[AgentResult], None] | None = None

@@ -93,6 +93,11 @@ def name_key(name: str, country: str | None = None) -> str:
     return f"{key}|{where}" if where else key
 
 
+def address_in(key: str) -> str:
+    """The website or storefront that a key stands for. A name's key has none."""
+    return "" if key.startswith(_NAME) else key.removeprefix(_STOREFRONT)
+
+
 def keys_for(text: str) -> list[str]:
     """Every key that the text could stand for, the narrowest first.
 

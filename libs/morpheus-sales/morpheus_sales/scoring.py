@@ -2,6 +2,9 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
 
 from morpheus_sales.countries import same_country
 from morpheus_sales.facts import Fact
@@ -37,34 +40,64 @@ def text_of(fact: Fact, settings: EnrichmentSettings) -> str:
     return f"{fact.text}, or ${usd:,} at the rate of {settings.rates.as_of}"
 
 
+class Verdict(BaseModel):
+    """How a seller did on one criterion, or a disqualifier that it met."""
+
+    label: str
+    field: str
+    text: str | None  # its value, in words
+    wanted: str
+    points: int
+    weight: int
+    state: Literal["met", "unmet", "unknown"]
+    disqualifies: bool = False
+
+    @property
+    def reason(self) -> str:
+        if self.disqualifies:
+            return f"Disqualified: {self.label} is {self.text}"
+        if self.state == "unknown":
+            return f"{self.label}: {self.text or 'unknown'}, so its {self.weight} are not proven"
+        return f"{self.label}: {self.text} (wanted {self.wanted}), {self.points} of {self.weight}"
+
+
+def verdicts(facts: Mapping[str, Fact], settings: EnrichmentSettings) -> list[Verdict]:
+    """The disqualifiers that are met, then each criterion."""
+    facts = usable_facts(facts, settings)
+    values = {field: value_of(fact, settings) for field, fact in facts.items()}
+
+    def verdict(field: str, wanted: str, weight: int, met: bool, bars: bool = False) -> Verdict:
+        return Verdict(
+            label=_label(field),
+            field=field,
+            text=text_of(facts[field], settings) if field in facts else None,
+            wanted=wanted,
+            points=weight if met else 0,
+            weight=weight,
+            state="met" if met else "unknown" if values.get(field) is None else "unmet",
+            disqualifies=bars,
+        )
+
+    return [
+        verdict(field, f"not {_wanted(condition)}", 0, met=False, bars=True)
+        for field, condition in settings.disqualifiers.items()
+        if meets(field, values.get(field), condition)
+    ] + [
+        verdict(field, _wanted(rule), rule.weight, meets(field, values.get(field), rule))
+        for field, rule in settings.active_rubric.items()
+    ]
+
+
 def score(
     key: str, name: str, facts: Mapping[str, Fact], at: datetime, settings: EnrichmentSettings
 ) -> SellerScore:
     """Points proven out of all points. Sites do not say what they lack, so unknown earns none."""
-    facts = usable_facts(facts, settings)
-    values = {field: value_of(fact, settings) for field, fact in facts.items()}
-    disqualified = [
-        f"Disqualified: {_label(field)} is {text_of(facts[field], settings)}"
-        for field, condition in settings.disqualifiers.items()
-        if meets(field, values.get(field), condition)
-    ]
-    reasons = []
-    earned = unknown = total = 0
-    for field, criterion in settings.active_rubric.items():
-        total += criterion.weight
-        said = text_of(facts[field], settings) if field in facts else "unknown"
-        if values.get(field) is None:
-            unknown += criterion.weight
-            reasons.append(f"{_label(field)}: {said}, so its {criterion.weight} are not proven")
-            continue
-        points = criterion.weight if meets(field, values[field], criterion) else 0
-        earned += points
-        reasons.append(
-            f"{_label(field)}: {said} (wanted {_wanted(criterion)}), {points} of {criterion.weight}"
-        )
+    judged = verdicts(facts, settings)
+    earned, total = sum(each.points for each in judged), sum(each.weight for each in judged)
+    unknown = sum(each.weight for each in judged if each.state == "unknown")
     proven, possible = round(100 * earned / total), round(100 * (earned + unknown) / total)
     coverage = (total - unknown) / total
-    if disqualified:
+    if any(each.disqualifies for each in judged):
         proven, possible, tier = 0, 0, DISQUALIFIED
     elif not coverage or coverage < settings.min_coverage:
         tier = UNRATED
@@ -78,7 +111,7 @@ def score(
         tier=tier,
         coverage=round(coverage, 2),
         researched_at=at,
-        reasons=disqualified + reasons,
+        reasons=[each.reason for each in judged],
     )
 
 

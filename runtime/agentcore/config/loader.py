@@ -5,7 +5,13 @@ from functools import cache, cached_property
 from pathlib import Path
 
 from agentcore.config.resources import Resources
-from agentcore.config.settings import AgentSettings, RuntimeSettings, no_such_secret, no_such_value
+from agentcore.config.settings import (
+    AgentSettings,
+    Identity,
+    RuntimeSettings,
+    no_such_secret,
+    no_such_value,
+)
 from agentcore.knowledge.corpus import SHIPPED_CORPORA
 from morpheus_llm.aws.secrets import Secret
 from morpheus_llm.errors import MorpheusError
@@ -30,6 +36,16 @@ class AppConfig:
     @cached_property
     def resources(self) -> Resources:
         return Resources()
+
+    @property
+    def is_web_runtime(self) -> bool:
+        """The second runtime of an IAM stage, which only the web app calls."""
+        return os.environ.get("CALLERS") == "web"
+
+    @property
+    def identity(self) -> Identity:
+        """How this runtime knows its callers."""
+        return self.settings.web.identity if self.is_web_runtime else self.settings.identity
 
     def value(self, name: str) -> str:
         """A value from the stage's `[values]`, or one that app.py added."""
@@ -78,6 +94,11 @@ class AppConfig:
     @property
     def knowledge_base_id(self) -> str:
         return self.resources.variable("KNOWLEDGE_BASE_ID")
+
+    @property
+    def hubspot_queue_url(self) -> str | None:
+        """Of the enrichment's writer. Set only where the web app and enrichment are both on."""
+        return os.environ.get("HUBSPOT_QUEUE_URL")
 
     @property
     def hubspot_key(self) -> Secret:

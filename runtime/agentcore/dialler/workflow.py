@@ -15,6 +15,10 @@ class RepWorkflow[In: BaseModel, Out: BaseModel](BaseWorkflow[In, Out]):
     agent = ClaudeAgentService(lambda: load_config().agent("dialler"), [])
     persona = "dialler"
 
+    @classmethod
+    def needs_crm_tools(cls, from_page: bool) -> bool:
+        return from_page  # a backend is trusted to choose who sees what
+
     async def zone(self) -> tzinfo:
         try:
             return await self.rep.zone()

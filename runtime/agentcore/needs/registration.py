@@ -9,7 +9,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from agentcore import extensions
+from agentcore import extensions, web
 from agentcore.config.settings import RuntimeSettings
 from agentcore.tools import NAMED_TOOL_FACTORIES, PERSONA_TOOL_FACTORIES
 from agentcore.workflows import WORKFLOWS
@@ -70,7 +70,7 @@ def _check_workflows(settings: RuntimeSettings) -> None:
                 " `input_model` and an `async def run`."
             )
     for name, agent in settings.agents.items():
-        if unknown := sorted({*agent.workflows} - {"all", *WORKFLOWS}):
+        if unknown := sorted({*agent.workflows} - {"all", *WORKFLOWS, *web.NAMES}):
             raise _refusal(
                 f"agents.{name}.workflows: no workflow {unknown[0]}; use {', '.join(WORKFLOWS)}."
             )

@@ -5,10 +5,12 @@ import logging
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, StrictBool
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
+from agentcore.access import admitted
 from agentcore.config.loader import load_config
 from agentcore.server.identity import Caller, identify
+from agentcore.server.reply import Failure, Problem, Success
 from agentcore.server.report import Report
 from agentcore.server.smoke_guard import why_not_to_try
 from agentcore.server.validation import parse
@@ -33,13 +35,15 @@ class Payload(Caller):
     prompt: Any = None  # short for input.prompt, as AWS's console and CLI send it
     stream: StrictBool = False
     smoke: StrictBool = False  # nobody chose this input, so refuse if the workflow might write
+    # Takes the session id's place, so that one runtime session can hold many conversations.
+    conversation: str | None = Field(default=None, pattern=r"^[A-Za-z0-9_-]{16,64}$")
 
 
 def refusal(error: MorpheusError) -> Reply:
     """The reply to a payload that could not be read."""
     report = Report("unknown", error=error)
     report.send(load_config().stage)
-    return _failure(error) | report.for_reply()
+    return _failure(error, report)
 
 
 async def answer(
@@ -55,10 +59,11 @@ async def answer(
     workflow = None
     try:
         claimed = payload.model_dump(include={*Caller.model_fields})
-        report.ctx = identify(claimed, headers, session_id, load_config().settings)
+        report.ctx = identify(claimed, headers, payload.conversation or session_id, load_config())
         workflow = _choose(payload, report.ctx, emit)
+        report.ctx = workflow.ctx
         with counting(report.tally), trying(payload.trial):
-            reply = await _run(workflow, payload) | {"usage": dict(report.tally.usage)}
+            reply = _success(await _run(workflow, payload), workflow, report)
         report.outcome = workflow.stop_reason
     except MorpheusError as error:
         report.error = error
@@ -71,7 +76,7 @@ async def answer(
             report.warnings, report.persona = workflow.warnings, workflow.options.persona
         report.send(load_config().stage)
         on_end(report)
-    return (_failure(report.error) if report.error else reply) | report.for_reply()
+    return _failure(report.error, report) if report.error else reply
 
 
 def _choose(
@@ -80,18 +85,13 @@ def _choose(
     config = load_config()
     if payload.workflow not in WORKFLOWS:
         raise MorpheusError("invalid_input", f"workflow: use one of {', '.join(WORKFLOWS)}.")
-    if not config.persona(ctx.persona).may_run(payload.workflow):
-        raise MorpheusError(
-            "forbidden",
-            f"Persona {ctx.persona} may not run {payload.workflow}."
-            f" To allow it, list it in agents.{ctx.persona}.workflows.",
-        )
+    ctx = admitted(payload.workflow, ctx, config)
     if payload.smoke and (reason := why_not_to_try(WORKFLOWS[payload.workflow], config)):
         raise MorpheusError("forbidden", f"{NOT_TRIED} {reason}.")
     return WORKFLOWS[payload.workflow](ctx, config, emit)
 
 
-async def _run(workflow: BaseWorkflow[Any, Any], payload: Payload) -> Reply:
+async def _run(workflow: BaseWorkflow[Any, Any], payload: Payload) -> BaseModel:
     given = payload.input | ({} if payload.prompt is None else {"prompt": payload.prompt})
     input = parse(workflow.input_model, given, within="input")
     seconds = workflow.config.settings.deadline_seconds
@@ -103,17 +103,21 @@ async def _run(workflow: BaseWorkflow[Any, Any], payload: Payload) -> Reply:
     if not isinstance(output, BaseModel):
         name = type(workflow).__name__
         raise MorpheusError("internal", f"{name}.run must return a pydantic model.")
-    warnings = [_described(warning) for warning in workflow.warnings]
-    return {
-        "ok": True,
-        "output": output.model_dump(mode="json"),
-        "stop_reason": workflow.stop_reason,
-    } | ({"warnings": warnings} if warnings else {})
+    return output
 
 
-def _failure(error: MorpheusError) -> Reply:
-    return {"ok": False, "error": _described(error)}
+def _success(output: BaseModel, workflow: BaseWorkflow[Any, Any], report: Report) -> Reply:
+    reply = Success(
+        ok=True,
+        output=output.model_dump(mode="json"),
+        stop_reason=workflow.stop_reason,
+        usage=report.tally.usage,
+        **report.for_reply(),
+    )
+    if workflow.warnings:
+        reply.warnings = [Problem.of(warning) for warning in workflow.warnings]
+    return reply.as_sent()
 
 
-def _described(error: MorpheusError) -> dict[str, str]:
-    return {"code": error.code, "message": error.message}
+def _failure(error: MorpheusError, report: Report) -> Reply:
+    return Failure(ok=False, error=Problem.of(error), **report.for_reply()).as_sent()

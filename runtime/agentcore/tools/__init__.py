@@ -21,6 +21,7 @@ from morpheus_llm.tools import (
     create_hubspot_mcp,
     create_tavily_mcp,
 )
+from morpheus_llm.tools.capabilities import Capability, capabilities_of
 from morpheus_llm.tools.toolset import Toolset, check_every_agent
 
 __all__ = [
@@ -33,6 +34,7 @@ __all__ = [
     "create_tavily_mcp",
     "factories",
     "factories_of",
+    "holds_crm_tools",
     "make_sub_agent_tool",
     "persona_names",
     "shut_down",
@@ -80,6 +82,12 @@ def tools_for(name: str, ctx: SessionContext, config: AppConfig) -> Toolset:
             failure.__cause__ = error
             tools.append(failure)
     return Toolset.of(tools)
+
+
+def holds_crm_tools(name: str, config: AppConfig) -> bool:
+    """By its factories' own declarations, since making the tools would read secrets."""
+    declared = map(capabilities_of, factories_of(name, config))
+    return any(Capability.HOLDS_CRM_DATA in each for each in declared)
 
 
 def factories_of(name: str, config: AppConfig) -> list[ToolFactory]:

@@ -80,6 +80,11 @@ def make_seller_score_tool(ctx: SessionContext, config: AppConfig) -> Any:
     return declare(seller_score, Capability.HOLDS_CRM_DATA, Capability.READS_OUTSIDERS)
 
 
+# A persona with either of these may open the web app's CRM and seller screens.
+declare(make_hubspot_tools, Capability.HOLDS_CRM_DATA)
+declare(make_seller_score_tool, Capability.HOLDS_CRM_DATA)
+
+
 def make_shell_tool(ctx: SessionContext, config: AppConfig) -> Any:
     return _sandbox_of(ctx).shell_tool()
 

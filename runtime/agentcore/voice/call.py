@@ -13,6 +13,7 @@ from strands.bidi.models.model import BidiModel
 from strands.bidi.types import events
 from strands.bidi.types.media import AudioDelta
 
+from agentcore.access import admitted
 from agentcore.config.loader import AppConfig, load_config
 from agentcore.providers.agents.registry import make_agent
 from agentcore.rep import Rep
@@ -61,12 +62,8 @@ async def converse(websocket: WebSocket, session_id: str | None) -> None:
 def _caller(
     start: Start, headers: Mapping[str, str], session_id: str | None, config: AppConfig
 ) -> SessionContext:
-    ctx = identify(start.model_dump(), headers, session_id, config.settings)
-    if not config.persona(ctx.persona).may_run("chat"):
-        raise MorpheusError(
-            "forbidden", f"A call is a chat. List chat in agents.{ctx.persona}.workflows."
-        )
-    return ctx
+    ctx = identify(start.model_dump(), headers, session_id, config)
+    return admitted("chat", ctx, config)  # a call is a chat
 
 
 def make_model(config: AppConfig) -> BidiModel:

@@ -34,6 +34,8 @@ class BaseWorkflow[In: BaseModel, Out: BaseModel](ABC):
     # which `run` may refuse as `invalid_input`. None leaves it to `smoke_guard`. A subclass
     # inherits only False.
     smoke_test: ClassVar[dict[str, Any] | bool | None] = None
+    # The entry of a persona's `workflows` that allows it. None is its own name.
+    goes_with: ClassVar[str | None] = None
 
     def __init__(
         self,
@@ -51,6 +53,11 @@ class BaseWorkflow[In: BaseModel, Out: BaseModel](ABC):
 
     @abstractmethod
     async def run(self, input: In) -> Out: ...
+
+    @classmethod
+    def needs_crm_tools(cls, from_page: bool) -> bool:
+        """Whether only a persona that holds CRM tools may run it."""
+        return False
 
     def emit(self, event: dict[str, Any]) -> None:
         """Send an event ahead of the reply, if the caller asked for a stream."""

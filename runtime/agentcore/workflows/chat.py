@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, StringConstraints
 
+from agentcore.access import personas_for
 from agentcore.providers.agents.registry import make_agent
 from agentcore.workflows.base import BaseWorkflow
 from morpheus_llm.guardrail import stage_guardrail
@@ -30,7 +31,7 @@ class ChatWorkflow(BaseWorkflow[Prompt, Answer]):
         self.rep.start_introduction()
         persona = self.ctx.persona
         memory = self.options.memory = make_agent(persona).memory_for(self.options)
-        may_follow_up = self.config.persona(persona).may_run("dialler")
+        may_follow_up = personas_for("dialler", self.ctx, self.config)
         if memory and may_follow_up and not self.ctx.chose_persona:
             # A question that follows a brief is the dialler's to answer.
             query = "" if stage_guardrail() else input.prompt  # it is still to be masked

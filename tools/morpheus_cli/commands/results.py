@@ -150,7 +150,6 @@ def correct(
     """Set a seller's facts yourself. They outrank research, and survive a refresh."""
     from morpheus_cli.sellers import results as shown
     from morpheus_cli.sellers import runs
-    from morpheus_sales.queues import Message
     from morpheus_sales.results.result import Result
     from morpheus_sales.sellers import corrections, finding
 
@@ -162,8 +161,8 @@ def correct(
     if not owner and (wrong := finding.wrongly_listed(record, seller)):
         raise MorpheusError("invalid_input", f"{record.doubt(min(wrong))} Or add --owner NAME.")
     record = corrections.correct(store, record, given, runs.user_of(target), owner or ())
-    if record.unwritten:
-        runs.queue_of(target, "Hubspot").send([Message(id=record.key)])
+    if target.settings.enrichment.enabled:
+        corrections.send_to_hubspot(record, runs.queue_of(target, "Hubspot"))
     result = Result.of(record, store.settings)
     if as_json:
         print_json({"ok": True} | result.as_data())

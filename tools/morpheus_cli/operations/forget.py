@@ -55,7 +55,10 @@ def _erase_memory(target: Target, actor_key: str) -> dict[str, int]:
     actor = {**memory, "actorId": actor_key}
     sessions = _listed(client, "list_sessions", "sessionSummaries[].sessionId", **actor)
     with ThreadPoolExecutor(SESSIONS_AT_ONCE) as pool:
-        turns = sum(pool.map(partial(_erase_session, client, actor), sessions))
+        events = zip(
+            sessions, pool.map(partial(_erase_session, client, actor), sessions), strict=True
+        )
+        turns = sum(n for session, n in events if not session.startswith(memory_ids.JOURNAL))
     # Last, since records are extracted from events that still exist.
     path = memory_ids.ACTOR_PATH.format(**actor)
     query = "memoryRecordSummaries[].memoryRecordId"

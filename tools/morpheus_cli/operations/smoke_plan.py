@@ -43,6 +43,7 @@ def load_plan(stage: Stage, project: Path) -> Plan:
 
 def make_plan() -> Plan:
     """For the settings and extensions that this process has loaded."""
+    from agentcore.access import refusal
     from agentcore.config.loader import load_config
     from agentcore.tools import persona_names
     from agentcore.workflows import WORKFLOWS
@@ -51,7 +52,7 @@ def make_plan() -> Plan:
     personas = dict.fromkeys((config.settings.default_persona, *persona_names(config.settings)))
     return Plan(
         workflows={
-            name: _entry(workflow, [p for p in personas if config.persona(p).may_run(name)])
+            name: _entry(workflow, [p for p in personas if not refusal(config, p, name)])
             for name, workflow in WORKFLOWS.items()
         }
     )

@@ -7,6 +7,7 @@ from strands.types.content import ContentBlock, Message, Messages
 from strands.types.tools import ToolResult
 
 MAX_RESULT_CHARACTERS = 24_000
+CUT_NOTE = "\n[Cut: "
 
 
 def text_of(message: Message) -> str:
@@ -30,7 +31,7 @@ def capped(result: ToolResult) -> ToolResult:
         return {**result, "content": [{"text": "(empty result)"}]}  # Bedrock refuses blank text
     if len(text) <= MAX_RESULT_CHARACTERS:
         return result
-    note = f"\n[Cut: {len(text) - MAX_RESULT_CHARACTERS} more characters. Ask for less.]"
+    note = f"{CUT_NOTE}{len(text) - MAX_RESULT_CHARACTERS} more characters. Ask for less.]"
     content = [{"text": text[:MAX_RESULT_CHARACTERS] + note}]
     return {**result, "content": content}  # type: ignore[typeddict-item]
 

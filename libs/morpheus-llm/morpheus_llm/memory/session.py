@@ -25,8 +25,8 @@ HISTORY_TURNS = 20
 HISTORY_CHARACTERS = 200_000
 TURNS_WITH_TOOLS = 3  # older turns are replayed as their text alone
 RECALLED_RECORDS = 5
-_ITEM_BYTES = 100_000  # Memory's limit on one item of an event
-_SERVICE = "AgentCore Memory"
+ITEM_BYTES = 100_000  # Memory's limit on one item of an event
+SERVICE = "AgentCore Memory"
 
 
 class StoredTurn(BaseModel):
@@ -71,6 +71,11 @@ class SessionMemory:
         }
         self._turns: Future[list[StoredTurn]] | None = None
         self._recalled: dict[str, Future[list[str]]] = {}
+
+    @property
+    def owner(self) -> tuple[str, str]:
+        """The memory's id, and the actor's key in it."""
+        return self._keys["memoryId"], self._keys["actorId"]
 
     def set_apart(self) -> None:
         """Use a new, empty session of the caller's, for a turn that no other may see."""
@@ -123,7 +128,7 @@ class SessionMemory:
         payload.append({"blob": self._encode(turn, spoken)})
         learns = learn and self._long_term and not self.on_the_web
         skip: dict[str, Any] = {} if learns else {"extractionMode": "SKIP"}
-        with calling(_SERVICE):
+        with calling(SERVICE):
             saved = aws.clients().agentcore.create_event(
                 **self._keys, eventTimestamp=datetime.now(UTC), payload=payload, **skip
             )
@@ -143,14 +148,14 @@ class SessionMemory:
 
         for form in (turn, spoken):
             with suppress(TypeError):  # a tool returned an image
-                if len(blob := encode(form)) <= _ITEM_BYTES:
+                if len(blob := encode(form)) <= ITEM_BYTES:
                     return blob.decode()
-        longest = bisect(range(1, _ITEM_BYTES), _ITEM_BYTES, key=lambda size: len(cut_to(size)))
+        longest = bisect(range(1, ITEM_BYTES), ITEM_BYTES, key=lambda size: len(cut_to(size)))
         return cut_to(longest).decode()
 
     def _list(self) -> list[StoredTurn]:
         """The latest turns, newest first."""
-        with calling(_SERVICE):
+        with calling(SERVICE):
             events = aws.clients().agentcore.list_events(
                 **self._keys, includePayloads=True, maxResults=HISTORY_TURNS
             )
@@ -168,14 +173,14 @@ class SessionMemory:
             ) from error
 
     def _retrieve(self, query: str) -> list[str]:
-        with calling(_SERVICE):
+        with calling(SERVICE):
             found = aws.clients().agentcore.retrieve_memory_records(
                 memoryId=self._keys["memoryId"],
                 namespacePath=memory_ids.ACTOR_PATH.format(**self._keys),
                 searchCriteria={"searchQuery": query[:2000], "topK": RECALLED_RECORDS},
             )
         if "memoryRecordSummaries" not in found:
-            raise MorpheusError("unavailable", f"{_SERVICE} sent a malformed reply. Try again.")
+            raise MorpheusError("unavailable", f"{SERVICE} sent a malformed reply. Try again.")
         return [record["content"]["text"][:1000] for record in found["memoryRecordSummaries"]]
 
 
@@ -184,4 +189,4 @@ def _text_only(messages: Messages) -> Messages:
 
 
 def _cut(text: str) -> str:
-    return text.strip().encode(errors="replace")[:_ITEM_BYTES].decode(errors="ignore")
+    return text.strip().encode(errors="replace")[:ITEM_BYTES].decode(errors="ignore")

@@ -2,6 +2,7 @@
 
 import weakref
 from collections.abc import AsyncIterator, Callable
+from functools import partial
 from typing import Any
 
 from strands import Agent
@@ -18,6 +19,7 @@ from morpheus_llm.errors import MorpheusError
 from morpheus_llm.guardrail import Blocked, masked
 from morpheus_llm.memory.messages import settled
 from morpheus_llm.providers.arguments import mended
+from morpheus_llm.providers.events import TextEvent, ToolEvent
 from morpheus_llm.providers.parts import AgentParts, save_turn
 from morpheus_llm.providers.toolbox import ToolFailure, review
 from morpheus_llm.providers.turn import Turn, seconds_to_answer
@@ -33,6 +35,8 @@ class Conversation:
         self.agent = agent
         self._parts = parts
         self._context = options.context
+        self._on_partial_output = options.on_partial_output
+        self._on_saved = options.on_saved or (lambda result: None)
         self._max_turns = options.max_turns or parts.config.max_turns
         self._output_model = options.structured_output_model or parts.config.structured_output_model
         self._turn = Turn()
@@ -89,9 +93,12 @@ class Conversation:
         def forward(event: dict[str, Any]) -> None:
             start = event.get("event", {}).get("contentBlockStart", {}).get("start", {})
             if emit and "data" in event:
-                emit({"type": "text", "text": event["data"]})
+                emit(TextEvent(text=event["data"]).model_dump())
             elif emit and "toolUse" in start:
-                emit({"type": "tool", "name": start["toolUse"]["name"]})
+                emit(ToolEvent(name=start["toolUse"]["name"]).model_dump())
+            use = event.get("current_tool_use", {})
+            if self._on_partial_output and use.get("name") == self._output_tool:
+                self._on_partial_output(use["input"])
 
         return await self._take_turn(prompt, forward, {})
 
@@ -139,8 +146,10 @@ class Conversation:
                 self.agent.messages[:] = [m for m in self.agent.messages if id(m) not in added]
             messages = self._settle(turn)
             self.agent.messages.extend(messages)
-            await save_turn(self._parts.memory, messages, warnings.append, learn=personal)
-        return self._result(turn, warnings)
+            result = self._result(turn, messages, warnings)
+            memory, saved = self._parts.memory, partial(self._on_saved, result)
+            await save_turn(memory, messages, result.warnings.append, learn=personal, then=saved)
+        return result
 
     async def _make_notes(self, query: str, warnings: list[MorpheusError]) -> list[ContentBlock]:
         """What the model should know beside the prompt. It is shown once and never replayed."""
@@ -185,15 +194,14 @@ class Conversation:
         done = "Done." if turn.stop_reason == "end_turn" else f"[Stopped: {turn.stop_reason}.]"
         return settled(turn.messages, turn.partial.strip() or done)
 
-    def _result(self, turn: Turn, warnings: list[MorpheusError]) -> AgentResult:
+    def _result(self, turn: Turn, messages: Messages, warnings: list[MorpheusError]) -> AgentResult:
         failures = [*self._parts.toolbox.missing, *self._failed_tools, *self._refusals.values()]
         lost = {failure.message: failure for failure in failures}.values()
         output = turn.output
         if turn.structured_output is None:
             output += "".join(f"\n\n[A tool was unavailable: {error}]" for error in lost)
-        return AgentResult(
-            output, turn.stop_reason, dict(turn.usage), turn.structured_output, [*lost, *warnings]
-        )
+        usage, told = dict(turn.usage), [*lost, *warnings]
+        return AgentResult(output, turn.stop_reason, usage, turn.structured_output, told, messages)
 
 
 def _mend_arguments(event: BeforeToolCallEvent) -> None:

@@ -57,11 +57,20 @@ class AgentParts:
 
 
 async def save_turn(
-    memory: SessionMemory | None, messages: Messages, warn: Warn, *, learn: bool = True
+    memory: SessionMemory | None,
+    messages: Messages,
+    warn: Warn,
+    *,
+    learn: bool = True,
+    then: Callable[[], None] = lambda: None,
 ) -> None:
+    def save(memory: SessionMemory) -> None:
+        memory.save(messages, learn=learn)
+        then()
+
     try:
         if memory:
-            await _bounded(lambda: memory.save(messages, learn=learn), share=0.9)
+            await _bounded(lambda: save(memory), share=0.9)
     except MorpheusError as error:
         logger.warning("A turn was not saved: %s", error)
         warn(MorpheusError("memory_failed", f"This turn was not saved. {error}"))

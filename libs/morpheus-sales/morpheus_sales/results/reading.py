@@ -43,13 +43,20 @@ def ranked(store: Store, only: Filter = _EVERY, limit: int | None = None) -> Ite
     """Every seller, best first. A filter on fields reads on until `limit` have passed it."""
 
     def results() -> Iterator[Result]:
-        for keys in batched(_ranking(store, only.tier, limit), min(limit or _BATCH, _BATCH)):
-            records = store.load(keys)
-            found = (records[key] for key in keys if key in records)
-            listed = [record for record in found if record.status != Status.IDENTIFIED]
-            yield from filter(only.passes, _with_earlier_columns(store, listed))
+        ranking = (key for _, key in places(store, only.tier, limit, misplaced(store)))
+        for keys in batched(ranking, min(limit or _BATCH, _BATCH)):
+            yield from filter(
+                only.passes, _with_earlier_columns(store, listed_records(store, keys))
+            )
 
     return islice(results(), limit)
+
+
+def listed_records(store: Store, keys: Sequence[str]) -> list[Record]:
+    """In the keys' order, without the names that only point at a seller."""
+    records = store.load(keys)
+    found = (records[key] for key in keys if key in records)
+    return [record for record in found if record.status != Status.IDENTIFIED]
 
 
 def of_rows(
@@ -58,17 +65,18 @@ def of_rows(
     """One result for each row, in the rows' order."""
     for batch in batched(rows, _BATCH):
         records = store.resolve(r.key for r in batch if r.key and r.reason in ("", PAST_LIMIT))
-        for row in batch:
-            record = records.get(row.key or "")
-            # A sample must not take the results that a list already has out of it.
-            if record and (not row.reason or (row.reason == PAST_LIMIT and record.research)):
-                result = Result.of(record, store.settings, row.name, row.key)
-            else:
-                reason = row.reason or _why_missing(store, row)
-                result = Result(store.settings, row.name, SKIPPED, reason)
-            result.row, result.header = row, header
-            if only.passes(result):
-                yield result
+        results = (of_row(store, row, header, records.get(row.key or "")) for row in batch)
+        yield from filter(only.passes, results)
+
+
+def of_row(store: Store, row: Row, header: list[str], record: Record | None) -> Result:
+    # A sample must not take the results that a list already has out of it.
+    if record and (not row.reason or (row.reason == PAST_LIMIT and record.research)):
+        result = Result.of(record, store.settings, row.name, row.key)
+    else:
+        result = Result(store.settings, row.name, SKIPPED, row.reason or _why_missing(store, row))
+    result.row, result.header = row, header
+    return result
 
 
 def companies_among(results: Iterable[Result]) -> Iterator[Result]:
@@ -90,13 +98,15 @@ def _why_missing(store: Store, row: Row) -> str:
     return "its seller is not stored; run the file again"
 
 
-def _ranking(store: Store, tier: str | None, limit: int | None) -> Iterator[str]:
-    """Sellers' keys. Those that the schedule has yet to rank under this rubric are ranked here."""
+def places(
+    store: Store, tier: str | None, limit: int | None, unranked: Iterable[str]
+) -> Iterator[tuple[str, str]]:
+    """Each seller's place and key, best first. The `unranked` keys are given their places here."""
     prefix = f"{store.rubric}#"
     if tier:
         prefix += f"{indexes.groups(store.settings).index(tier):03d}#"
     late = []
-    for keys in batched(_misplaced(store), _BATCH):
+    for keys in batched(unranked, _BATCH):
         for record in store.load(keys).values():
             place = indexes.place(record, store.rubric, store.settings)["index2_sk"] or ""
             if place.startswith(prefix):
@@ -107,13 +117,14 @@ def _ranking(store: Store, tier: str | None, limit: int | None) -> Iterator[str]
     else:  # all at once, so that a seller that is scored during an export does not slip past it
         placed = list(indexes.placed(store.table, prefix, LARGEST_PAGE))
     seen = set()
-    for _, key in heapq.merge(sorted(late), placed):
+    for place, key in heapq.merge(sorted(late), placed):
         if key not in seen:
             seen.add(key)
-            yield key
+            yield place, key
 
 
-def _misplaced(store: Store) -> Iterator[str]:
+def misplaced(store: Store) -> Iterator[str]:
+    """The keys of the sellers that the schedule has yet to rank under this rubric."""
     try:
         yield from indexes.misplaced(store.table, store.rubric)
     except MorpheusError as error:

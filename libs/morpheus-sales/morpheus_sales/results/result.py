@@ -1,6 +1,7 @@
 """A seller's result, as it is shown to one row or in the ranking."""
 
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any, Self
 
 from morpheus_sales.facts import Fact
@@ -26,6 +27,7 @@ class Result:
     record: Record | None = None
     row: Row | None = None
     header: list[str] = field(default_factory=list)  # of the row's list
+    key: str | None = None  # that it was asked for under, which may be a name's
 
     @classmethod
     def of(
@@ -36,14 +38,15 @@ class Result:
         key: str | None = None,
     ) -> Self:
         """For the company of that name: research is shared, but may be about another company."""
-        listed = record.listed_name
+        listed, asked = record.listed_name, key or record.key
         name = listed if name is None else name
         if doubt := record.doubt(name, key):
-            return cls(settings, name, REVIEW, doubt, record=record)
+            return cls(settings, name, REVIEW, doubt, record=record, key=asked)
         score = record.score if name == listed else record.score_as(name, settings)
         name = name or (score.name if score else "")
         facts = record.facts(settings)
-        return cls(settings, name, record.status.value, record.reason, score, facts, record)
+        status = record.status.value
+        return cls(settings, name, status, record.reason, score, facts, record, key=asked)
 
     @property
     def rank(self) -> str:
@@ -56,6 +59,11 @@ class Result:
         if not self.record:
             return None
         return self.record.key, self.name if self.status == REVIEW else ""
+
+    @property
+    def researched_at(self) -> datetime | None:
+        research = self.record.research if self.record and self.score else None
+        return research.researched_at if research else None
 
     @property
     def note(self) -> str:
@@ -96,12 +104,11 @@ class Result:
         }
 
     def as_data(self) -> dict[str, Any]:
-        record = self.record
-        research = record.research if record and self.score else None
+        record, at = self.record, self.researched_at
         return {"format": 1, **self.summary()} | {
             "key": record and record.key,
             "reasons": self.score.reasons if self.score else [],
-            "researched_at": research and research.researched_at.isoformat().replace("+00:00", "Z"),
+            "researched_at": at and at.isoformat().replace("+00:00", "Z"),
             "facts": {name: self._fact_data(name) for name in self.facts},
             "row": self.row and self.row.number,
             "columns": self.columns,

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from datetime import date
 
 from morpheus_llm.errors import MorpheusError
+from morpheus_sales.queues import Message, Queue
 from morpheus_sales.sellers.days import today
 from morpheus_sales.sellers.records import CORRECTED, Record, Supplied, field_of
 from morpheus_sales.sellers.store import Store
@@ -54,8 +55,6 @@ def correct(
     """Set fields of a seller. An empty value withdraws the correction, or else any column's.
 
     `owners` are names that the person confirms for the website, which ends their review.
-    If the result is then `unwritten`, a message to the HubSpot queue has it written at once.
-    Without one, the schedule does so within about an hour.
     """
     changes: dict[str, Supplied | None] = {}
     for name, text in values.items():
@@ -69,6 +68,12 @@ def correct(
     if not (corrected := store.supply(record.key, changes, owners)):
         raise MorpheusError("invalid_input", f"{record.key} has just been erased.")
     return corrected
+
+
+def send_to_hubspot(record: Record, queue: Queue) -> None:
+    """Have a corrected result written at once. Otherwise the schedule does so within an hour."""
+    if record.unwritten:
+        queue.send([Message(id=record.key)])
 
 
 def amount_in(text: str, settings: EnrichmentSettings) -> tuple[float | None, str | None]:

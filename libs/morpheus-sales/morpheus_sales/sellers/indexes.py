@@ -79,6 +79,15 @@ def placed(table: Table, prefix: str, first_page: int) -> Iterator[tuple[str, st
     return ((item["index2_sk"], _key_in(item)) for item in items)
 
 
+def any_placed(table: Table) -> bool:
+    return any(_merged(table, "index2", "rank", ">= :lowest", 1, lowest="!"))
+
+
+def name_in(place: str) -> str:
+    """The start of the seller's name, or else of its key."""
+    return place.split("#", 4)[-1]
+
+
 def misplaced(table: Table, rubric: str) -> Iterator[str]:
     """The keys of the sellers that were last ranked under another rubric."""
     edges = _range(f"{rubric}#")

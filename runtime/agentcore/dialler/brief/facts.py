@@ -7,7 +7,7 @@ from pydantic import BaseModel
 
 from agentcore.config.settings import Business
 from agentcore.dialler.crm import phones
-from agentcore.dialler.crm.contacts import Contact
+from agentcore.dialler.crm.contacts import Contact, Status
 from agentcore.dialler.crm.items import ACTIVITIES, Activity, Deal, OpenTask
 from agentcore.dialler.crm.records import Records
 from morpheus_sales.scores import SellerScore
@@ -29,6 +29,12 @@ class Brief(BaseModel):
     local_time: str | None
     score: SellerScore | None
     missing: list[str]  # the parts that could not be loaded
+
+
+class Briefing(BaseModel):
+    status: Status
+    contacts: list[Contact]
+    brief: Brief | None = None
 
 
 def brief_of(

@@ -6,43 +6,25 @@ from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
-from pydantic import BaseModel, Field
 from strands.types.content import Messages
 
-from agentcore.dialler.brief.facts import Brief, brief_of, sources_of
+from agentcore.dialler.brief.events import FactsEvent
+from agentcore.dialler.brief.facts import Brief, Briefing, brief_of, sources_of
+from agentcore.dialler.brief.words import CallBrief, Words
 from agentcore.dialler.crm import contacts
-from agentcore.dialler.crm.contacts import Contact, Status, Who
+from agentcore.dialler.crm.contacts import Who
 from agentcore.dialler.crm.directory import Directory
 from agentcore.dialler.crm.records import DETAIL_SECONDS, Records
-from agentcore.dialler.figures import figures_in
 from agentcore.dialler.workflow import RepWorkflow
 from agentcore.knowledge import search
 from agentcore.lookups import hubspot_of
 from morpheus_llm.deadline import deadline, remaining
 from morpheus_llm.errors import MorpheusError
+from morpheus_llm.guardrail import stage_guardrail
 from morpheus_llm.providers.parts import save_turn
 
 PASSAGES = 3
 _REQUEST = "Brief me for a call with this contact, from these CRM records."
-
-
-class CallBrief(BaseModel):
-    """A brief that a rep can read in twenty seconds. Use only what the CRM records say.
-
-    Copy amounts, percentages and dates as they stand: a line with any other is removed.
-    """
-
-    who: str = Field(description="Who this is and what their company does, in a sentence or two")
-    history: list[str] = Field(description="Up to four dated points, latest first; may be empty")
-    talking_points: list[str] = Field(
-        description="Up to four things to raise, given what we sell and our playbook"
-    )
-
-
-class Briefing(BaseModel):
-    status: Status
-    contacts: list[Contact]
-    brief: Brief | None = None
 
 
 class DiallerWorkflow(RepWorkflow[Who, Briefing]):
@@ -62,7 +44,7 @@ class DiallerWorkflow(RepWorkflow[Who, Briefing]):
         now = datetime.now(zone)
         brief = brief_of(contact, records, now, input.phone, settings.phone_region)
         briefing = Briefing(status=status, contacts=found, brief=brief)
-        self.emit({"type": "facts", "output": briefing.model_dump(mode="json")})
+        self.emit(FactsEvent(output=briefing).model_dump(mode="json"))
 
         sources = sources_of(contact, brief, now, settings.business)
         with deadline(remaining(settings.deadline_seconds) * 0.9):  # so that the facts get back
@@ -90,28 +72,18 @@ class DiallerWorkflow(RepWorkflow[Who, Briefing]):
         memory, facts = self.agent.memory_for(self.options), json.dumps(sources, ensure_ascii=False)
         # As context, or one note that the guardrail dislikes would block the contact's every brief.
         self.options = replace(self.options, session_id=None, context=facts)
+        words = Words(brief, facts, self.emit)
+        # A guardrail may yet block the answer that a line is part of.
+        if self._emit and not stage_guardrail():
+            self.options.on_partial_output = words.add_partial
         try:
-            words: CallBrief = (await self.ask(_REQUEST, output=CallBrief)).structured_output
+            words.add(dict((await self.ask(_REQUEST, output=CallBrief)).structured_output))
         except MorpheusError as error:
             brief.missing = sorted([*brief.missing, "summary"])
             self.warn(MorpheusError(error.code, f"The brief lacks the model's summary. {error}"))
-        else:
-            _keep_what_is_borne_out(brief, words, facts)
         said = brief.model_dump_json(include={*CallBrief.model_fields})
         turn: Messages = [
             {"role": "user", "content": [{"text": f"{_REQUEST}\n{facts}"}]},
             {"role": "assistant", "content": [{"text": said}]},
         ]
         await save_turn(memory, turn, self.warn, learn=False)  # for follow-up questions
-
-
-def _keep_what_is_borne_out(brief: Brief, words: CallBrief, facts: str) -> None:
-    # In an account with one currency, a deal's amount has no sign.
-    amounts = [f"amount {deal.amount} {deal.currency}" for deal in brief.deals]
-    known = figures_in("; ".join([facts.replace("\\n", " "), *amounts]))
-    lines = [words.who, *words.history, *words.talking_points]
-    unfounded = [line for line in lines if not known.bear_out(line)]
-    brief.who = brief.who if words.who in unfounded else words.who
-    brief.history = [line for line in words.history if line not in unfounded]
-    brief.talking_points = [line for line in words.talking_points if line not in unfounded]
-    brief.dropped = len(unfounded)

@@ -46,6 +46,7 @@ class WrapUp(BaseModel):
     status: Literal["preview", "logged", "already_logged", "not_found", "ambiguous"]
     contacts: list[Contact]
     draft: Draft | None = None
+    confirmed: bool = False  # so it takes no more edits. With "preview", confirm it again.
     record_ids: list[str] = []  # in HubSpot: the call, then each task
     # With a preview: the contact's last wrap-up, if it failed partway. It may be this same call.
     unfinished: Draft | None = None

@@ -219,5 +219,6 @@ def _reply(progress: Progress) -> WrapUp:
         status="already_logged" if progress.finished else "preview",
         contacts=[progress.draft.contact],
         draft=progress.draft,
+        confirmed=progress.confirmed,
         record_ids=progress.written,
     )

@@ -1,0 +1,30 @@
+"""Who is signed in, and so which screens the page shows."""
+
+from pydantic import BaseModel, ConfigDict
+
+from agentcore.access import personas_for
+from agentcore.workflows import WORKFLOWS
+from agentcore.workflows.base import BaseWorkflow
+
+
+class Nothing(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Me(BaseModel):
+    email: str | None
+    personas: list[str]  # that they may chat as. The first answers if they name none.
+    workflows: list[str]
+
+
+class MeWorkflow(BaseWorkflow[Nothing, Me]):
+    input_model = Nothing
+    goes_with = "chat"
+    smoke_test = True
+
+    async def run(self, input: Nothing) -> Me:
+        return Me(
+            email=self.ctx.email,
+            personas=personas_for("chat", self.ctx, self.config),
+            workflows=[name for name in WORKFLOWS if personas_for(name, self.ctx, self.config)],
+        )
