@@ -23,7 +23,7 @@ from strands.models import BedrockModel
 from agentcore import lookups
 from agentcore.config.loader import load_config
 from agentcore.config.settings import RuntimeSettings
-from agentcore.dialler.brief.workflow import CallBrief
+from agentcore.dialler.brief.words import CallBrief
 from agentcore.dialler.crm import contacts, queries
 from agentcore.dialler.crm.records import KINDS
 from agentcore.dialler.today import pace, reasons

@@ -17,7 +17,7 @@ from agentcore.dialler.crm.directory import Directory
 from agentcore.dialler.wrap_up import writes
 from agentcore.dialler.wrap_up.changes import Change, Result
 from agentcore.dialler.wrap_up.draft import Progress
-from agentcore.dialler.wrap_up.drafts import Drafts
+from agentcore.dialler.wrap_up.drafts import Busy, Drafts
 from agentcore.dialler.wrap_up.writes import Write
 from morpheus_llm.deadline import deadline
 from morpheus_llm.errors import MorpheusError
@@ -44,12 +44,13 @@ class CallLog:
             self._add_activities()
             self._apply_changes()
         except MorpheusError as error:
+            kind = Busy if isinstance(error, Busy) else MorpheusError
             draft, written = self._progress.draft, len(self._progress.written)
             remedy = f"Confirm draft {draft.id} again to finish; nothing is written twice."
             if isinstance(error, HubSpotError) and error.status in (400, 404):
                 remedy += " If the contact was deleted, wrap up with another in its place."
             logged = f"{written} of {len(draft.call.tasks) + 1} records are known to be logged."
-            raise MorpheusError(error.code, f"{error.message} {logged} {remedy}") from error
+            raise kind(error.code, f"{error.message} {logged} {remedy}") from error
         return self._progress
 
     def _add_contact(self) -> None:
@@ -105,14 +106,17 @@ class CallLog:
             return record_id
         if wait > 0:
             message = f"An earlier attempt may still reach HubSpot: wait {math.ceil(wait)} seconds."
-            raise MorpheusError("unavailable", message)
+            is_being_sent = self._progress.attempt and settles - wait < WRITE_SECONDS
+            raise (Busy if is_being_sent else MorpheusError)("unavailable", message)
         self._save(attempted_at=time.time(), attempt=uuid.uuid4().hex)
         try:
             with deadline(WRITE_SECONDS):
                 path = f"{OBJECTS}/{write.object_type}"
                 return str(self._hubspot.request("POST", path, write.body)["id"])
         except MorpheusError as error:
-            if not (isinstance(error, HubSpotError) and error.maybe_applied):
+            if isinstance(error, HubSpotError) and error.maybe_applied:
+                self._save(attempt="")
+            else:
                 self._save(attempted_at=0.0)
             raise
 

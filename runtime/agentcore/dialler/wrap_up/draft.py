@@ -69,7 +69,7 @@ class Progress(BaseModel):
     confirmed: bool = False
     written: list[str] = []  # HubSpot's ids: the call, then each task
     attempted_at: float = 0  # when the next record was sent, if its fate is unknown
-    attempt: str = ""  # tells one sender from another
+    attempt: str = ""  # tells one sender from another, until it gives up
     stored: str | None = Field(default=None, exclude=True)  # as it was read, to swap against
 
     @property

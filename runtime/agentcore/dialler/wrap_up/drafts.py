@@ -17,6 +17,10 @@ KEEP_DAYS = 7
 POINTER = "to#"  # starts the name of an item that holds only an id
 
 
+class Busy(MorpheusError):
+    """Another request is working on the draft, and will soon be done."""
+
+
 class Drafts:
     """One caller's drafts. No other tenant or actor can read or confirm them."""
 
@@ -40,7 +44,7 @@ class Drafts:
         new.stored = new.model_dump_json()
         if self._slot(old.draft.id[:16]).swap(old.stored, new.stored):
             return new
-        raise MorpheusError("unavailable", "Another request is working on this draft.")
+        raise Busy("unavailable", "Another request is working on this draft.")
 
     def confirm(self, draft_id: str) -> Progress:
         """The draft to write: this one, unless another of the same call was confirmed first."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import time
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from functools import cached_property
@@ -14,7 +15,7 @@ from agentcore.dialler.workflow import RepWorkflow
 from agentcore.dialler.wrap_up.call_log import CallLog
 from agentcore.dialler.wrap_up.changes import Change
 from agentcore.dialler.wrap_up.draft import Call, Draft, FollowUp, Link, NewContact, Progress
-from agentcore.dialler.wrap_up.drafts import Drafts, digest, new_id
+from agentcore.dialler.wrap_up.drafts import Busy, Drafts, digest, new_id
 from agentcore.dialler.wrap_up.edits import Edits, edited, screened
 from agentcore.dialler.wrap_up.proposals import Proposals
 from agentcore.dialler.wrap_up.request import WrapUp, WrapUpRequest
@@ -22,9 +23,11 @@ from agentcore.dialler.wrap_up.summary import CallSummary
 from agentcore.lookups import hubspot_of
 from agentcore.rep import Owner, Rep, lacks_scope
 from agentcore.time_zones import name_of
+from morpheus_llm.deadline import remaining
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.guardrail import stage_guardrail
 
+BUSY_SECONDS = 0.5
 _NOT_APPLIED = {
     "changed_since": "Someone changed, closed or deleted it after the preview.",
     "refused": "HubSpot refused it: `morpheus doctor` checks the key's scopes. Change it there.",
@@ -45,7 +48,7 @@ class WrapUpWorkflow(RepWorkflow[WrapUpRequest, WrapUp]):
 
     async def run(self, input: WrapUpRequest) -> WrapUp:
         if input.confirm:
-            return await asyncio.to_thread(self._confirm, input.confirm)
+            return await self._confirm_in_turn(input.confirm)
         if input.edit and input.edits:
             return await self._edit(input.edit, input.edits)
         found = await asyncio.to_thread(self._directory.find, input)
@@ -54,6 +57,17 @@ class WrapUpWorkflow(RepWorkflow[WrapUpRequest, WrapUp]):
         if (status := contacts.status_of(found)) != "found":
             return WrapUp(status=status, contacts=found)
         return await self._preview(found[0], input)
+
+    async def _confirm_in_turn(self, draft_id: str) -> WrapUp:
+        """After a double click or a retry, wait for the other request and give its answer."""
+        gives_up = time.monotonic() + remaining(self.config.settings.deadline_seconds) / 2
+        while True:
+            try:
+                return await asyncio.to_thread(self._confirm, draft_id)
+            except Busy:
+                if time.monotonic() > gives_up:
+                    raise
+            await asyncio.sleep(BUSY_SECONDS)
 
     def _confirm(self, draft_id: str) -> WrapUp:
         if self.ctx.trial:

@@ -8,6 +8,7 @@ from agentcore.dialler.wrap_up import call_log
 from morpheus_llm.aws.slot import Slot
 from morpheus_llm.errors import MorpheusError
 from morpheus_local.standins.bedrock.replies import ToolCall
+from tests.waiting import eventually
 
 AMARA = "+44 20 7946 0958"
 NOTES = "Agreed on price. Send the contract on Friday. Book a demo next week."
@@ -194,8 +195,27 @@ def test_a_crash_at_any_save_is_mended_by_a_retry(send, rest, monkeypatch, saved
 def test_confirmations_at_the_same_time_write_once(send, draft_id, rest):
     rest.delay = 0.02
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda _: send(confirm=draft_id), range(4)))
-    assert send(confirm=draft_id)["ok"]
+        replies = list(pool.map(lambda _: send(confirm=draft_id), range(4)))
+    assert written(rest) == ["calls", "tasks", "tasks"]
+    for reply in replies:
+        assert reply["output"]["status"] == "logged"
+        assert reply["output"]["record_ids"] == [each for _, each, _ in rest.crm.writes]
+
+
+def test_a_call_that_is_previewed_again_edited_and_confirmed_at_once_is_logged_once(send, rest):
+    call = {"phone": AMARA, "call_id": "call-1"}
+    stale, latest = (send(**call, notes=n)["output"]["draft"]["id"] for n in ("No answer.", NOTES))
+    assert not send(edit=latest, edits={"title": "Edited"})["output"]["confirmed"]
+    rest.delay = 0.05
+    with ThreadPoolExecutor(3) as pool:
+        first = [pool.submit(send, confirm=latest) for _ in range(2)]
+        eventually(lambda: rest.counts["create"])
+        late = send(confirm=stale)["output"]  # from a tab that was left open
+    assert [each.result()["output"]["status"] for each in first] == ["logged", "logged"]
+    again = send(**call, notes="Other notes.")["output"]
+    for output in (late, again):
+        assert (output["status"], output["confirmed"]) == ("already_logged", True)
+        assert output["draft"]["call"]["title"] == "Edited"
     assert written(rest) == ["calls", "tasks", "tasks"]
 
 
