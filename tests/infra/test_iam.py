@@ -23,6 +23,7 @@ from tests.infra.synthesis import EVERYTHING, listed, synthesize
 from tests.unit.enrichment.conftest import crm, later, pipeline
 from tests.unit.enrichment.test_migration import store_format_1
 from tests.unit.enrichment.webhooks import change, signature_headers
+from tests.unit.runtime.web.conftest import bob, hubspot_queue, sign_in
 
 POLLING = "Lambda polls the queue with the function's role."
 LAMBDA = {
@@ -50,7 +51,8 @@ ANY_RESOURCE = r"xray:.*|cloudwatch:PutMetricData|ec2:.*|.*:ConnectBrowserAutoma
 
 @pytest.fixture(scope="module")
 def stage():
-    return synthesize("prod", **EVERYTHING | {"region": "us-east-1"})
+    web = {"web.enabled": "true", "web.oidc.client_id": "page"}
+    return synthesize("prod", **EVERYTHING | web | {"region": "us-east-1"})
 
 
 def tour_the_runtime(invoke, configure, standins, monkeypatch):
@@ -115,6 +117,14 @@ def tour_enrichment(pipeline, crm, later):
     pipeline.score()
 
 
+def tour_the_web_app(user):
+    seller = {"key": "tour.example"}
+    assert user.ask("Hello") and user.run("conversations")["conversations"]
+    assert user.run("sellers", {"query": "tour.example"})["sellers"]
+    assert user.run("sellers", {"query": "Tour", "list": "tour"})
+    assert user.run("correct", seller | {"field": "employees", "value": "7"})
+
+
 def test_every_call_is_allowed_and_every_action_is_used(
     stage,
     invoke,
@@ -124,12 +134,15 @@ def test_every_call_is_allowed_and_every_action_is_used(
     pipeline,
     crm,
     later,
+    request,
 ):
     # Other tests set models that this stage does not, and secrets of their own.
     CALLS.difference_update([c for c in CALLS if c.resource.startswith(("model/", "test's"))])
     standins["hubspot"].load_samples()
     tour_the_runtime(invoke, configure, standins, monkeypatch)
     tour_enrichment(pipeline, crm, later)
+    request.getfixturevalue("hubspot_queue")
+    tour_the_web_app(request.getfixturevalue("bob"))
     roles = Roles(stage)
     assert roles.denied(CALLS) == {}
     for component, reasons in REASONS.items():

@@ -112,9 +112,15 @@ class Table(Construct):
     def grant_read_scores(self, role: iam.Role) -> None:
         self.grant(role, ["GetItem"], ["seller#", "rubric#"])
 
-    def grant_index_query(self, role: iam.Role) -> None:
-        indexes = [f"{self.arn}/index/{index}" for index in (DUE_INDEX, RANK_INDEX)]
-        allow(role, ["dynamodb:Query"], indexes)
+    def grant_search_sellers(self, role: iam.Role) -> None:
+        self.grant(role, ["BatchGetItem"], ["seller#"])
+        self.grant(role, ["Query"], ["lists#", "name#", "rows#", "seller#"])
+        self.grant_index_query(role, [RANK_INDEX])
+
+    def grant_index_query(
+        self, role: iam.Role, indexes: Sequence[str] = (DUE_INDEX, RANK_INDEX)
+    ) -> None:
+        allow(role, ["dynamodb:Query"], [f"{self.arn}/index/{index}" for index in indexes])
         grant_key(role, self._key, "dynamodb", "kms:Decrypt")
 
 

@@ -5,6 +5,7 @@ from typing import Any
 from aws_cdk import CfnOutput, CustomResource, Duration, Fn, RemovalPolicy, Token
 from aws_cdk import aws_events as events
 from aws_cdk import aws_events_targets as targets
+from aws_cdk import aws_iam as iam
 from constructs import Construct
 
 from morpheus_cdk.bundling.bundler import Bundler, LambdaGroup
@@ -13,6 +14,7 @@ from morpheus_cdk.constructs.enrichment import Webhook, WorkQueue
 from morpheus_cdk.constructs.function import PythonFunction
 from morpheus_cdk.constructs.live import LiveAlias
 from morpheus_cdk.constructs.models import grant_invoke
+from morpheus_cdk.constructs.policy import allow
 from morpheus_cdk.constructs.shared import shared
 from morpheus_cdk.settings.stage import Stage
 from morpheus_cdk.stacks.flagged import FlaggedStack
@@ -53,6 +55,7 @@ class EnrichmentStack(FlaggedStack):
             late_after=Duration.hours(1),
             alarm_topic=state.alarm_topic,
         )
+        self._hubspot_queue = hubspot.queue
         outputs = {}
         self._arns: list[str] = []
         self.lambdas: list[LiveAlias] = []
@@ -140,6 +143,12 @@ class EnrichmentStack(FlaggedStack):
 
     def share_function_arns(self) -> list[str]:
         return [shared(self, arn) for arn in self._arns]
+
+    def share_hubspot_queue_url(self) -> str:
+        return shared(self, self._hubspot_queue.queue_url)
+
+    def grant_send_to_hubspot(self, role: iam.Role) -> None:
+        allow(role, ["sqs:SendMessage"], [shared(self, self._hubspot_queue.queue_arn)])
 
     def _add_schedule(self, intake: LiveAlias) -> None:
         rule = events.Rule(

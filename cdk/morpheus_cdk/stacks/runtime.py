@@ -55,6 +55,7 @@ class RuntimeStack(FlaggedStack):
             environment |= {"GUARDRAIL_ID": guardrail.id, "GUARDRAIL_VERSION": guardrail.version}
         if state.knowledge_base:
             environment["KNOWLEDGE_BASE_ID"] = state.knowledge_base.id
+        environment |= _for_corrections(stage, enrichment)
 
         in_use = {
             "voice": stage.voice.enabled,
@@ -95,6 +96,7 @@ class RuntimeStack(FlaggedStack):
         state.table.grant(role, ["GetItem"], ["request#"])
         state.table.grant(role, ["PutItem"], ["usage#"])
         state.table.grant(role, ["UpdateItem"], ["pace#", "request#", "usage#"])
+        _grant_sellers(role, stage, state, enrichment)
         if guardrail:
             guardrail.grant_apply(role)
         if state.knowledge_base:
@@ -132,3 +134,20 @@ class RuntimeStack(FlaggedStack):
     def add_value(self, name: str, value: str) -> None:
         """Let tools read `value`, such as a bucket's name, with `config.value(name)`."""
         self._parameters.add_value(name, value)
+
+
+def _for_corrections(stage: Stage, enrichment: EnrichmentStack | None) -> dict[str, str]:
+    if stage.web.enabled and enrichment:
+        return {"HUBSPOT_QUEUE_URL": enrichment.share_hubspot_queue_url()}
+    return {}
+
+
+def _grant_sellers(
+    role: iam.Role, stage: Stage, state: StateStack, enrichment: EnrichmentStack | None
+) -> None:
+    """The web app searches sellers, and corrects them where enrichment runs."""
+    if stage.web.enabled:
+        state.table.grant_search_sellers(role)
+        if enrichment:
+            state.table.grant(role, ["UpdateItem"], ["seller#"])
+            enrichment.grant_send_to_hubspot(role)

@@ -107,7 +107,7 @@ class Roles:
         return next(found[name]["Value"] for found in outputs if name in found)
 
     def _published(self, name):
-        found = self.synthesized.of_type("State", "AWS::SSM::Parameter").values()
+        found = self.synthesized.of_type(None, "AWS::SSM::Parameter").values()
         return next(p["Properties"]["Value"] for p in found if p["Properties"]["Name"] == name)
 
     def _arn(self, id):

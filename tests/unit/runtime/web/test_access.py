@@ -50,7 +50,9 @@ def test_a_payload_adds_nothing_to_the_token(bob, claimed):
 
 def test_an_email_is_one_actor_however_it_is_typed_and_only_once_verified(sign_in):
     sign_in("KIM@Morpheus.example").ask("Hello")
-    assert sign_in("kim@morpheus.example", email_verified=True).run("conversations")["conversations"]
+    assert sign_in("kim@morpheus.example", email_verified=True).run("conversations")[
+        "conversations"
+    ]
     lookalike = sign_in("\N{KELVIN SIGN}im@morpheus.example")
     assert not lookalike.run("conversations")["conversations"]
     for said in (False, "false"):
@@ -87,7 +89,8 @@ def test_the_right_to_chat_brings_conversations(sign_in, configure):
 
 def test_me_calls_no_service(rita, standins, aws):
     rita.run("me")
-    assert set(standins["aws"].counts) <= {"PutItem", "UpdateItem"}  # its receipt, afterwards
+    assert set(standins["aws"].counts) <= {"TransactWriteItems"}  # its receipt, afterwards
+    assert not any(standins[name].calls for name in ("hubspot", "hubspot_mcp", "memory", "model"))
 
 
 def test_a_backend_needs_no_crm_tools_for_a_brief(sign_in, invoke, configure, monkeypatch):

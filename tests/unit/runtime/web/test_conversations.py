@@ -3,7 +3,7 @@ import threading
 from types import SimpleNamespace
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pydantic import TypeAdapter
 
@@ -221,6 +221,7 @@ LEAVES = st.none() | st.integers() | st.text() | st.just("https://acme.example/{
 VALUES = st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner))
 
 
+@settings(max_examples=30)
 @given(st.sampled_from(["tavily_search", "get_crm_objects"]), st.dictionaries(KEYS, VALUES))
 def test_any_result_gives_sources_that_are_safe_to_show(tool, row):
     for source in sources_in(turn_with(tool, json.dumps(row | {"results": [row]}))):

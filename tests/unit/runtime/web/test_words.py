@@ -18,9 +18,9 @@ SAID = {
 @pytest.fixture
 def brief(rita, standins):
     """The `words` events, and the brief of the reply."""
+    standins["hubspot"].load_samples()
 
     def brief(*replies):
-        standins["hubspot"].load_samples()
         standins["model"].script(*replies)
         events = rita.stream("dialler", {"phone": "+44 20 7946 0958"})
         for event in events:

@@ -1,0 +1,133 @@
+# ruff: noqa: F401, F811 (fixtures imported from another folder)
+import json
+from pathlib import Path
+
+import pytest
+
+from morpheus_llm import aws as aws_clients
+from morpheus_sales.identity import Seller
+from morpheus_sales.results import browsing
+from morpheus_sales.sellers import lists
+from tests.cli import morpheus
+from tests.unit.enrichment.conftest import crm, pipeline, stage
+from tests.unit.runtime.web.conftest import BOB
+
+ACME = {"key": "acme.example"}
+SELLERS = [
+    Seller("Acme", "acme.example"),
+    Seller("Café Birch", "cafe-birch.example"),
+    Seller("Cedar Tools", "cedar-tools.example"),
+    Seller("Ridge", None),
+    Seller("Bolt Bakery", "acme.example"),  # listed with another company's website
+]
+
+
+@pytest.fixture
+def stocked(pipeline, hubspot_queue, standins):
+    standins["tavily"].short_pages = True
+    pipeline.enrich(*SELLERS, "unlisted.example")
+    rows = [
+        lists.Row(
+            number=n, cells=[each.name, "north" if n % 2 else ""], key=each.key, name=each.name
+        )
+        for n, each in enumerate(SELLERS, 2)
+    ]
+    rows.append(lists.Row(number=9, name="Nobody", reason="no company"))
+    fair = lists.new_list(pipeline.table, "fair", Path(), ["Company", "Hall"], rows)
+    lists.save(pipeline.table, fair, rows)
+
+
+def names(user, **search):
+    return [row["name"] for row in user.run("sellers", search)["sellers"]]
+
+
+def test_searches_and_filters_agree_with_the_command(stocked, bob, stage, monkeypatch):
+    for search, options in [
+        ({}, []),
+        ({"tier": "a"}, ["--tier", "a"]),
+        ({"where": ["employees>=50"]}, ["--where", "employees>=50"]),
+        ({"list": "fair"}, ["--list", "fair"]),
+        ({"list": "fair", "where": ["Hall=north"]}, ["--list", "fair", "--where", "Hall=north"]),
+        ({"list": "fair", "tier": "review"}, ["--list", "fair", "--tier", "review"]),
+    ]:
+        printed = morpheus("results", *options, "--limit", 50, "--json").json["sellers"]
+        assert names(bob, **search) == [each["name"] for each in printed] != []
+    assert names(bob, list="fair", where=["status=skipped"]) == ["Nobody"]
+
+    for query, name in [
+        ("CAFE b", "Café Birch"),
+        ("dar-too", "Cedar Tools"),
+        ("https://www.cedar-t", "Cedar Tools"),
+        ("https://cedar-tools.example/about", "Cedar Tools"),
+        ("ridge.ex", "Ridge"),
+    ]:
+        assert names(bob, query=query) == names(bob, query=query, list="fair") == [name]
+    assert names(bob, query="%") == names(bob, query="name") == []
+
+    found = bob.run("sellers", {"limit": 2})
+    assert (found["state"], found["more"], found["complete"]) == ("ready", True, True)
+    assert found["lists"] == [{"name": "fair", "rows": 6}] and found["tiers"][0] == "A"
+    for wrong in ({"tier": "Z"}, {"where": ["size=1"]}, {"list": "none"}, {"limit": 501}):
+        assert bob.refusal("sellers", wrong)["code"] == "invalid_input"
+
+    # A row opens as it was listed, whichever way its key leads to a seller.
+    for row in bob.run("sellers", {"list": "fair"})["sellers"]:
+        opened = bob.run("seller", {"key": row["key"], "name": row["name"]})
+        assert {name: opened[name] for name in row} == row
+        assert bool(opened["criteria"]) == (row["status"] == "scored")
+
+
+def test_what_is_read_is_bounded_and_the_answer_says_so(stocked, bob, pipeline, monkeypatch):
+    every, in_list = names(bob), names(bob, list="fair")
+    monkeypatch.setattr(browsing, "MOST_SELLERS", 4)
+    assert names(bob, list="fair", limit=2) == in_list[:2]
+    monkeypatch.setattr(browsing, "MOST_SELLERS", 2)
+    assert bob.run("sellers", {"query": every[-1][1:]})["complete"]  # the index is enough
+    assert not bob.run("sellers", {"where": ["employees=123456"]})["complete"]
+    assert not bob.run("sellers", {"list": "fair"})["complete"]
+    monkeypatch.setattr(browsing, "MOST_NAMES", 1)
+    found = bob.run("sellers", {"query": "Cedar Tools"})
+    assert [row["name"] for row in found["sellers"]] == ["Cedar Tools"] and not found["complete"]
+    monkeypatch.setattr(browsing, "MOST_NAMES", 100)
+    pipeline.configure(tiers={"Good": 50, "Other": 0})  # nothing is ranked under this yet
+    found = bob.run("sellers", {"limit": 1})
+    assert found["sellers"][0]["tier"] in ("Good", "Other") and not found["complete"]
+
+
+def test_a_correction_is_credited_rescored_and_reaches_hubspot(pipeline, crm, bob, hubspot_queue):
+    company = crm.add("companies", {"name": "Acme", "domain": "acme.example"})
+    pipeline.enrich(*SELLERS[::4])
+    before = bob.run("seller", ACME)
+    assert sum(each["points"] for each in before["criteria"]) == before["score"] > 0
+    assert [fact["field"] for fact in before["facts"]] == [f["name"] for f in before["fields"]]
+    assert all(fact["quote"] and fact["url"] for fact in before["facts"] if fact["text"])
+
+    closed = ACME | {"field": "out_of_business", "value": "Yes"}
+    assert "trial" in bob.refusal("correct", closed, trial=True)["message"]
+    for wrong in ({"value": "maybe"}, {"field": "x"}, {"name": "Bolt Bakery"}, {"key": "no.test"}):
+        assert bob.refusal("correct", closed | wrong)["code"] == "invalid_input"
+    assert bob.run("seller", ACME) == before
+
+    after = bob.run("correct", closed)
+    fact = after["facts"][-1]
+    assert (fact["text"], fact["supplied_by"], fact["corrected"]) == ("yes", BOB, True)
+    assert after["tier"] == "disqualified" and after["criteria"][0]["disqualifies"]
+    (message,) = aws_clients.clients().sqs.receive_message(QueueUrl=hubspot_queue)["Messages"]
+    pipeline.write({"Records": [{"messageId": "1", "body": message["Body"]}]})
+    assert "disqualified" in json.dumps(crm.objects["companies"][company])
+
+    aws_clients.clients().sqs.delete_queue(QueueUrl=hubspot_queue)
+    reply = bob.send("correct", closed | {"value": ""})
+    assert reply["output"] == before and "an hour" in reply["warnings"][0]["message"]
+
+
+def test_a_stage_without_sellers_or_enrichment_says_so(bob, request, monkeypatch):
+    assert bob.run("sellers")["state"] == "off"
+    assert bob.refusal("seller", ACME)["code"] == "invalid_input"
+    assert bob.refusal("correct", ACME | {"field": "a", "value": ""})["code"] == "not_configured"
+    request.getfixturevalue("hubspot_queue")
+    assert bob.run("sellers")["state"] == "empty"
+    pipeline = request.getfixturevalue("pipeline")
+    assert bob.run("sellers", {"query": "acme"})["state"] == "empty"
+    pipeline.ask("acme.example")
+    assert bob.run("sellers", {"query": "other"})["state"] == "ready"
