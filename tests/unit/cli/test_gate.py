@@ -2,10 +2,12 @@
 
 import hashlib
 import json
+import signal
 from types import SimpleNamespace
 from unittest import mock
 
 import pytest
+from botocore.exceptions import EndpointConnectionError
 
 from morpheus_cdk.release import Contents, parameter_name, short_ids
 from morpheus_cli.client.target import Target
@@ -63,7 +65,8 @@ class Stage(Target):
             ),
             lambda_=pages(
                 lambda: [
-                    {"Version": f"{n}0", "Description": f"code{n} table"} for n in range(1, 20)
+                    {"Version": "$LATEST", "Description": f"code{self.newest}"},
+                    *({"Version": f"{n}0", "Description": f"code{n} table"} for n in range(1, 20)),
                 ]
             ),
             cloudformation=SimpleNamespace(update_stack=self.update_stack),
@@ -163,6 +166,49 @@ def test_the_lambdas_go_back_if_the_runtime_cannot_move(smoke, cases):
     with pytest.raises(MorpheusError, match="UPDATE_ROLLBACK_COMPLETE"):
         through_the_gate(stage)
     assert stage.serving == {"Runtime": "1", "Scorer": "10"}
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_between_the_two_updates_waits_for_the_second(stop):
+    stage = Stage([1], newest=2)
+
+    def update_and_stop(**call):
+        stage.update_stack(**call)
+        signal.raise_signal(stop)
+
+    stage.aws.cloudformation.update_stack = update_and_stop
+    before = signal.signal(stop, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            versions.make_live(stage, versions.newest_versions(stage))
+    finally:
+        signal.signal(stop, before)
+    assert stage.serving == {"Runtime": "2", "Scorer": "20"}
+
+
+def test_the_lambdas_go_back_if_the_second_update_cannot_be_sent():
+    stage = Stage([1], newest=2)
+
+    def update(**call):
+        if call["StackName"] == "Runtime":
+            raise EndpointConnectionError(endpoint_url="")
+        stage.update_stack(**call)
+
+    stage.aws.cloudformation.update_stack = update
+    with pytest.raises(MorpheusError, match="did not move"):
+        versions.make_live(stage, versions.newest_versions(stage))
+    assert stage.serving == {"Runtime": "1", "Scorer": "10"}
+
+
+@pytest.mark.parametrize(("history", "scorer"), [([1], "newest"), ([1, 2], "10")])
+def test_a_lambda_that_moved_alone_is_noticed_and_put_back(history, scorer):
+    stage = Stage(history, newest=2)
+    together = stage.serving
+    assert versions.stray_lambdas(stage) == {}
+    stage.chosen["Scorer"] = scorer
+    assert stage.serving != together
+    assert versions.stray_lambdas(stage) == {"Scorer": together["Scorer"]}
+    assert deploy._where_callers_stay(stage) == together
 
 
 def test_nothing_moves_while_a_stack_is_busy(smoke):

@@ -221,7 +221,7 @@ def test_a_lambda_is_started_at_its_version_and_fails_if_it_crashes():
     target = SimpleNamespace(
         settings=load_stage("dev"),
         aws=SimpleNamespace(lambda_=crashing),
-        outputs_ending=lambda _: {"Scorer": "f"},
+        outputs_ending=lambda suffix: {"Scorer": "f"} if suffix == "FunctionName" else {},
     )
     plan = smoke.Plan(workflows={"chat": {"personas": [], "input": None}})
     with pytest.raises(MorpheusError, match="morpheus logs scorer"):

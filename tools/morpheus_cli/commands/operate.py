@@ -62,6 +62,8 @@ def status(stage: StageOption = "local", as_json: JsonOption = False) -> None:
         "Runtime ARN": found["outputs"]["RuntimeArn"],
         "Webhook URL": found["outputs"].get("WebhookUrl", "none"),
     }
+    if strays := ", ".join(found["stray_lambdas"]):
+        rows["Out of step"] = f"{strays}: not of version {live}. `morpheus deploy` mends that."
     for label, value in rows.items():
         out.print(f"{label:15}{value}", soft_wrap=True)
     return None

@@ -13,6 +13,7 @@ from typing import Any
 
 from morpheus_cdk.release import part_of
 from morpheus_cdk.stateful import Template
+from morpheus_cli.operations import upgrade
 from morpheus_cli.operations.templates import Comparison, stacks_in
 
 _POLICIES = ("AWS::IAM::Policy", "AWS::IAM::ManagedPolicy")
@@ -31,13 +32,19 @@ def carry_over(deployed: Template, new: Template) -> Template:
             if section == "Resources":
                 _keep_as_long(kept.get("Properties", {}), item.get("Properties", {}))
             if section == "Resources" and kept["Type"] == item["Type"] in _POLICIES:
-                now, was = (each["Properties"]["PolicyDocument"] for each in (kept, item))
-                now["Statement"] += [
-                    statement
-                    for statement in was["Statement"]
-                    if statement["Effect"] == "Allow" and statement not in now["Statement"]
-                ]
+                _keep_grants(merged["Resources"], id, item, upgrade.gains_versions(deployed, new))
     return merged
+
+
+def _keep_grants(resources: dict[str, Any], id: str, deployed: Template, apart: bool) -> None:
+    policy = resources[id]
+    now, was = (each["Properties"]["PolicyDocument"]["Statement"] for each in (policy, deployed))
+    lost = [each for each in was if each["Effect"] == "Allow" and each not in now]
+    if lost and apart and "Roles" in policy["Properties"]:
+        resources |= (added := upgrade.earlier_grants(id, policy, lost))
+        policy["DependsOn"] = [*policy.get("DependsOn", []), *added]
+    else:
+        now += lost
 
 
 def _keep_as_long(now: dict[str, Any], was: Template) -> None:
@@ -52,12 +59,16 @@ def _stays_anyway(resource: Template) -> bool:
     return resource["Type"] == "AWS::Lambda::Version" and is_retained
 
 
-def write_assembly(comparison: Comparison, folder: Path) -> bool:
-    """Write the assembly that only adds. False, and nothing is written, if it is the same."""
+def write_assembly(comparison: Comparison, folder: Path, held: str | None = None) -> bool:
+    """Write the assembly that only adds. False, and nothing is written, if it is the same.
+
+    `held` is a stack whose Lambdas have no versions, and must stay as they are.
+    """
     changed = {}
     for name, _, file in stacks_in(comparison.assembly):
         new = comparison.new[name]
-        merged = carry_over(comparison.deployed.get(name, {}), new)
+        merge = upgrade.with_lambdas_on_trial if name == held else carry_over
+        merged = merge(comparison.deployed.get(name, {}), new)
         if merged != new and not name.endswith("-Pipeline"):  # which no version needs
             changed[file] = merged
     if changed:

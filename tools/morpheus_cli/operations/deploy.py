@@ -17,18 +17,13 @@ from morpheus_cdk.stateful import Templates, data_losses, why_dropped
 from morpheus_cdk.toolkit import cdk_command
 from morpheus_cli.client import runtime
 from morpheus_cli.client.target import Target
-from morpheus_cli.operations import carry_over, doctor, gate, rollback, versions
+from morpheus_cli.operations import carry_over, doctor, gate, rollback, upgrade, versions
 from morpheus_cli.operations.changes import describe_changes
 from morpheus_cli.operations.smoke import Smoke
 from morpheus_cli.operations.templates import Comparison, compare
 from morpheus_cli.output import err, plain
 from morpheus_llm import loop
 from morpheus_llm.errors import MorpheusError
-
-_UPGRADE = (
-    "This stage's Lambdas have no versions yet. So this once, they and the grants change before"
-    " the gate, and stay changed if it fails. Deploy no other change with this one."
-)
 
 
 def deploy(target: Target, confirm: Callable[[], None], allow_data_loss: bool, gated: bool) -> str:
@@ -60,11 +55,16 @@ def deploy(target: Target, confirm: Callable[[], None], allow_data_loss: bool, g
 
         _step("Deploy")
         target.refresh()  # someone may have rolled back meanwhile
-        was = versions.live_versions(target)
-        carries = plan and _can_carry(target, was) and carry_over.write_assembly(comparison, adding)
-        choices = _choices(target, comparison, was if plan else None)
+        was = _where_callers_stay(target) if plan else {}
+        held = _stack_to_hold(target, comparison) if plan else None
+        carries = RUNTIME in was and carry_over.write_assembly(comparison, adding)
+        first = adding if carries else assembly
+        if held:
+            carry_over.write_assembly(comparison, first := Path(scratch, "holding"), held)
         try:
-            _deploy_stacks(target, adding if carries else assembly, *choices)
+            _deploy_stacks(
+                target, first, *_choices(target, comparison, was if plan else None, held)
+            )
         except MorpheusError as error:
             if plan:
                 _restore_live(target, was)
@@ -78,10 +78,21 @@ def deploy(target: Target, confirm: Callable[[], None], allow_data_loss: bool, g
         tested = gate.try_candidate(target, smoke, was.get(RUNTIME))
         _step("Promote")
         gate.promote(target, tested)
+        if held:
+            _upgrade_lambdas(target, adding if carries else assembly)
+            tested = versions.newest_versions(target)
         if carries:
             _step("Remove what only the earlier version needed")
             _remove_the_rest(target, assembly, adding, partial(smoke.repeat, tested))
     return version
+
+
+def _upgrade_lambdas(target: Target, assembly: Path) -> None:
+    try:
+        _deploy_stacks(target, assembly)
+    except MorpheusError as error:
+        message = f"The new runtime is live, but not its Lambdas. {error} Deploy again."
+        raise MorpheusError(error.code, message) from error
 
 
 def _remove_the_rest(
@@ -115,26 +126,38 @@ def _show(target: Target, comparison: Comparison) -> None:
     err.print(plain("\n".join(describe_changes(target, comparison, behind))))
     if behind:
         err.print(f"Code, prompts and models are compared with version {behind}, which is live.")
-    if serving and RUNTIME not in versions.newest_versions(target):
-        err.print(_UPGRADE, style="yellow")
     for stack in comparison.dropped:
         err.print(_how_to_remove(target, comparison, stack), style="yellow")
 
 
-def _can_carry(target: Target, was: versions.Versions) -> bool:
-    """A template from before the gate spells every grant another way. Both would not fit a role."""
-    return RUNTIME in was and RUNTIME in versions.newest_versions(target)
+def _stack_to_hold(target: Target, comparison: Comparison) -> str | None:
+    """Enrichment, if its Lambdas have no versions for callers to stay on."""
+    name = target.settings.stack_name("Enrichment")
+    templates = (each.get(name, {}) for each in (comparison.deployed, comparison.new))
+    return name if upgrade.gains_versions(*templates) else None
+
+
+def _where_callers_stay(target: Target) -> versions.Versions:
+    """Where they are, but with the Lambdas that belong to the live version."""
+    was, strays = versions.live_versions(target), versions.stray_lambdas(target)
+    if strays:
+        note = f"Putting the Lambdas back with version {was[RUNTIME]}: {', '.join(strays)}."
+        err.print(note, style="yellow")
+    return was | strays
 
 
 def _choices(
-    target: Target, comparison: Comparison, stay_on: Mapping[str, str] | None
+    target: Target,
+    comparison: Comparison,
+    stay_on: Mapping[str, str] | None,
+    held: str | None = None,
 ) -> list[str]:
     """The options that keep callers on those versions. With None, they get the new ones."""
     return [
         f"--parameters={stack}:{name}={NEWEST if stay_on is None else stay_on.get(part, NONE)}"
         for stack in map(target.settings.stack_name, reversed(STACKS))
         for name in comparison.new.get(stack, {}).get("Parameters", {})
-        if (part := part_of(name))
+        if (part := part_of(name)) and stack != held
     ]
 
 

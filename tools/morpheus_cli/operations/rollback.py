@@ -9,6 +9,7 @@ from morpheus_cli.operations.smoke import Smoke
 from morpheus_cli.operations.versions import (
     Versions,
     describe,
+    lambdas_of,
     live_version,
     make_live,
     newest_versions,
@@ -134,16 +135,10 @@ def _check_grants(target: Target, contents: Contents | None) -> None:
 
 
 def _lambda_versions(target: Target, version: str, contents: Contents | None) -> Versions:
-    labels, versions = contents.lambdas if contents else {}, {}
-    pages = target.aws.lambda_.get_paginator("list_versions_by_function")
-    for part, function in target.outputs_ending("FunctionName").items():
-        published = [
-            each["Version"]
-            for each in pages.paginate(FunctionName=function).search("Versions[]")
-            if each.get("Description", "").partition(" ")[0] == labels.get(part)
-        ]
+    versions = {}
+    for part, published in lambdas_of(target, contents).items():
         if published:
-            versions[part] = max(published, key=int)
+            versions[part] = published[-1]
         else:
             note = f"Version {version} has no {part} Lambda, so that one keeps its code."
             err.print(note, style="yellow")

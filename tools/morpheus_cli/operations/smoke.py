@@ -13,6 +13,7 @@ from morpheus_cdk.settings.stage import ENDPOINT, SMOKE_ACTOR, Stage
 from morpheus_cdk.stages import find_project
 from morpheus_cli.client.target import Target
 from morpheus_cli.operations.smoke_plan import Plan, Workflow, load_plan
+from morpheus_cli.operations.upgrade import ON_TRIAL
 from morpheus_cli.output import warn
 from morpheus_llm.aws.errors import for_operator
 from morpheus_llm.errors import MorpheusError
@@ -107,9 +108,14 @@ class Smoke:
             yield Probe(f"The workflow {name}", payload, given is not None, workflow.is_declared)
 
     def _start_lambdas(self, versions: Mapping[str, str]) -> None:
-        for part, function in self.target.outputs_ending("FunctionName").items():
-            if part in versions and "FunctionError" in self.target.aws.lambda_.invoke(
-                FunctionName=function, Qualifier=versions[part], Payload=_NO_WORK
+        functions = self.target.outputs_ending("FunctionName")
+        started = {p: (name, versions[p]) for p, name in functions.items() if p in versions}
+        if self.plan:
+            on_trial = self.target.outputs_ending(ON_TRIAL)
+            started |= {part: (name, "$LATEST") for part, name in on_trial.items()}
+        for part, (function, version) in started.items():
+            if "FunctionError" in self.target.aws.lambda_.invoke(
+                FunctionName=function, Qualifier=version, Payload=_NO_WORK
             ):
                 message = f"The {part} Lambda crashed. See `morpheus logs {part.lower()}`."
                 raise MorpheusError("unavailable", message)

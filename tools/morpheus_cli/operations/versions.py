@@ -1,10 +1,12 @@
 """Which version of the runtime, and of each Lambda, callers get, and how to change that."""
 
+import signal
 import time
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
-from botocore.exceptions import ClientError
+from botocore.exceptions import BotoCoreError, ClientError
 from pydantic import ValidationError
 
 from morpheus_cdk.release import NEWEST, NONE, RUNTIME, STACKS, Contents, part_of
@@ -66,6 +68,35 @@ def newest_versions(target: Target) -> Versions:
     return {part: target.output(f"{part}Version") for part in parts}
 
 
+def lambdas_of(target: Target, contents: Contents | None) -> dict[str, list[str]]:
+    """Each Lambda's versions that hold this release's code, the oldest first. There may be none."""
+    labels = contents.lambdas if contents else {}
+    pages = target.aws.lambda_.get_paginator("list_versions_by_function")
+    found = {}
+    for part, function in target.outputs_ending("FunctionName").items():
+        numbers = [
+            each["Version"]
+            for each in pages.paginate(FunctionName=function).search("Versions[]")
+            if each.get("Description", "").partition(" ")[0] == labels.get(part)
+            and each["Version"] != "$LATEST"  # which has the newest version's label too
+        ]
+        found[part] = sorted(numbers, key=int)
+    return found
+
+
+def stray_lambdas(target: Target) -> Versions:
+    """Those that are not on the live runtime's release, each with the version that is."""
+    live = live_versions(target)
+    if RUNTIME not in live or not _choices(target, "Enrichment"):
+        return {}
+    try:
+        _, contents = describe(target, live[RUNTIME])
+    except MorpheusError:  # it was made by hand, and `status` must still answer
+        return {}
+    fitting = lambdas_of(target, contents).items()
+    return {part: found[-1] for part, found in fitting if found and live.get(part) not in found}
+
+
 def make_live(target: Target, versions: Versions) -> None:
     """Both stacks' updates start at once, and CloudFormation ends them even if we are stopped.
 
@@ -121,21 +152,8 @@ def _choices(target: Target, stack: str) -> dict[str, tuple[str, str]]:
 
 def _choose(target: Target, wanted: Mapping[str, str]) -> str | None:
     """Set these parts' parameters, and wait. Returns what went wrong, if anything did."""
-    started, problems = [], []
-    for stack in STACKS:
-        changes = {
-            name: wanted[part]
-            for part, (name, value) in _choices(target, stack).items()
-            if wanted.get(part, value) != value
-        }
-        try:
-            if changes:
-                _update(target, target.stacks[stack], changes)
-                started.append(stack)
-        except ClientError as error:
-            if "No updates are to be performed" not in str(error):
-                problems.append(for_operator(error).message)
-                break
+    with _uninterrupted():
+        started, problems = _start_updates(target, wanted)
     patience = time.monotonic() + _MOVE_SECONDS
     while True:
         target.refresh()
@@ -151,6 +169,40 @@ def _choose(target: Target, wanted: Mapping[str, str]) -> str | None:
         if status != "UPDATE_COMPLETE"
     ]
     return " ".join(problems) or None
+
+
+def _start_updates(target: Target, wanted: Mapping[str, str]) -> tuple[list[str], list[str]]:
+    """The stacks whose updates began, and why the next one's did not."""
+    started = []
+    for stack in STACKS:
+        changes = {
+            name: wanted[part]
+            for part, (name, value) in _choices(target, stack).items()
+            if wanted.get(part, value) != value
+        }
+        try:
+            if changes:
+                _update(target, target.stacks[stack], changes)
+                started.append(stack)
+        except (BotoCoreError, ClientError) as error:
+            if "No updates are to be performed" not in str(error):
+                return started, [for_operator(error).message]
+    return started, []
+
+
+@contextmanager
+def _uninterrupted() -> Iterator[None]:
+    """A request to stop takes effect afterwards."""
+    held: list[int] = []
+    stops = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+    before = {each: signal.signal(each, lambda number, _: held.append(number)) for each in stops}
+    try:
+        yield
+    finally:
+        for each, handler in before.items():
+            signal.signal(each, handler)
+        for number in held:
+            signal.raise_signal(number)
 
 
 def _update(target: Target, stack: Any, changes: Mapping[str, str]) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, Final
 
 from morpheus_cli.client.target import STACKS, Target
-from morpheus_cli.operations.versions import live_version
+from morpheus_cli.operations.versions import live_version, stray_lambdas
 from morpheus_llm import loop
 
 POLL_SECONDS = 2
@@ -15,6 +15,7 @@ _LATE_MS = 30_000  # a line can reach CloudWatch this long after a later one
 def status(target: Target) -> dict[str, Any]:
     deployed = target.output("RuntimeVersion")
     live = loop.in_thread(live_version, target)
+    strays = loop.in_thread(stray_lambdas, target)
     names = target.settings.all_secrets
     secrets = {name: loop.in_thread(target.has_secret, name) for name in names}
     pages = target.aws.cloudwatch.get_paginator("describe_alarms")
@@ -26,6 +27,7 @@ def status(target: Target) -> dict[str, Any]:
         "stacks": {name: stack and stack["StackStatus"] for name, stack in target.stacks.items()},
         "deployed_version": deployed,
         "live_version": live.result(),
+        "stray_lambdas": [*strays.result()],
         "unset_secrets": [name for name, is_set in secrets.items() if not is_set.result()],
         "alarms": [name for name in firing if name.startswith(prefixes)],
         "dead_letters": sum(
