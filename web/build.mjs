@@ -5,19 +5,22 @@ import { build } from "esbuild";
 
 const out = process.argv[2];
 const { metafile } = await build({
-  entryPoints: ["src/main.tsx", "src/icon.svg"],
+  entryPoints: ["src/main.tsx"],
   outdir: join(out, "assets"),
   entryNames: "[name]-[hash]",
-  loader: { ".svg": "copy" },
+  assetNames: "[name]-[hash]",
+  chunkNames: "later-[hash]",
+  loader: { ".svg": "file" },
   bundle: true,
   minify: true,
+  splitting: true,
   format: "esm",
   target: ["chrome111", "firefox120", "safari16.4"],
   metafile: true,
 }).catch(() => process.exit(1)); // esbuild has printed the reason
 
 let page = readFileSync("src/index.html", "utf8");
-for (const file of Object.keys(metafile.outputs)) {
+for (const file of Object.keys(metafile.outputs).filter((name) => !name.includes("later-"))) {
   page = page.replace(`%${extname(file)}`, `/assets/${basename(file)}`);
 }
 writeFileSync(join(out, "index.html"), page);

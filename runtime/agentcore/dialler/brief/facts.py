@@ -26,6 +26,7 @@ class Brief(BaseModel):
     tasks: list[OpenTask]
     activity: list[Activity]  # latest first
     company: dict[str, str] | None
+    to_dial: dict[str, str]  # by field, phone or mobile. Empty if they must not be called.
     local_time: str | None
     score: SellerScore | None
     missing: list[str]  # the parts that could not be loaded
@@ -57,6 +58,7 @@ def brief_of(
         tasks=tasks[:MAX_OPEN],
         activity=activity,
         company=records.company,
+        to_dial={} if contact.do_not_call else _numbers(contact, region),
         local_time=phones.local_time(number, contact.time_zone, now),
         score=records.score,
         missing=sorted(records.missing),
@@ -86,6 +88,12 @@ def sources_of(contact: Contact, brief: Brief, now: datetime, business: Business
         },
         "unknown_because_not_loaded": brief.missing,
     }
+
+
+def _numbers(contact: Contact, region: str) -> dict[str, str]:
+    fields = {"phone": contact.phone, "mobile": contact.mobile}
+    found = {name: phones.to_dial([stored], region) for name, stored in fields.items()}
+    return {name: number[0] for name, number in found.items() if number}
 
 
 def _lines(label: str, items: list[Deal] | list[OpenTask]) -> list[str]:

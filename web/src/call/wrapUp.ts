@@ -1,0 +1,166 @@
+// One call's notes on their way into HubSpot. Each step is kept in the browser until it is logged.
+import { signal } from "@preact/signals";
+import { Kept } from "../core/kept";
+import { asProblem, Problem } from "../core/problem";
+import { type Answer, type Input, type Output, run } from "../core/runtime";
+import { markLogged } from "../today/queue";
+import { forgetBriefs, type Who } from "./briefs";
+
+export type Draft = NonNullable<Output<"wrap_up">["draft"]>;
+export type Edits = NonNullable<Input<"wrap_up">["edits"]>;
+
+export interface CallNotes {
+  who: Who;
+  name: string;
+  /** The runtime logs one call for each id, however often it is previewed or confirmed. */
+  callId: string;
+  calledAt: string;
+  notes: string;
+  newContact?: { name: string; phone: string; company: string; email: string };
+  preview?: Answer<"wrap_up">;
+  edits?: Edits;
+  /** A confirmation was sent, so the draft may be in HubSpot and must no longer change. */
+  sent?: boolean;
+}
+
+const KEPT = "call/";
+
+export function unlogged(): CallNotes[] {
+  return Kept.startingWith<CallNotes>(KEPT).flatMap((kept) => kept.value ?? []);
+}
+
+export class WrapUp {
+  readonly busy = signal(false);
+  readonly problem = signal<Problem | null>(null);
+  readonly logged = signal<Answer<"wrap_up"> | null>(null);
+  private readonly kept: Kept<CallNotes>;
+
+  constructor(
+    private readonly who: Who,
+    private readonly name: string,
+  ) {
+    this.kept = new Kept(KEPT + (who.contact_id ?? `?${who.phone ?? who.query}`));
+  }
+
+  get call(): CallNotes | null {
+    return this.kept.value;
+  }
+
+  /** Take over the notes that were typed before the contact was known. */
+  adopt(other: WrapUp): void {
+    const typed = other.call;
+    if (!typed || other.kept.name === this.kept.name) return;
+    if (this.call && (this.call.preview || typed.preview)) return; // they wait until this is logged
+    const notes = [this.call?.notes, typed.notes].filter(Boolean).join("\n");
+    this.kept.value = {
+      ...typed,
+      ...this.call,
+      who: this.who,
+      name: this.name,
+      notes,
+      newContact: undefined,
+    };
+    other.discard();
+  }
+
+  change(changes: Partial<CallNotes>): void {
+    const { who, name } = this;
+    const fresh = {
+      who,
+      name,
+      callId: crypto.randomUUID(),
+      calledAt: new Date().toISOString(),
+      notes: "",
+    };
+    const call = { ...fresh, ...this.call, ...changes };
+    this.kept.value = call.notes || call.newContact ? call : null;
+  }
+
+  edit(edits: Edits): void {
+    this.change({ edits: { ...this.call?.edits, ...edits } });
+  }
+
+  discard(): void {
+    this.kept.value = this.problem.value = null;
+  }
+
+  preview = (): Promise<void> =>
+    this.step(async (call) => {
+      const { notes, callId: call_id, calledAt: called_at } = call;
+      const preview = await run("wrap_up", { ...contactOf(call), notes, call_id, called_at });
+      if (!preview.output.draft) {
+        throw new Problem("invalid_input", "Choose the contact first. Your notes are kept.");
+      }
+      if (preview.output.status === "preview") return this.change({ preview, edits: undefined });
+      // Another tab has logged this call. What is typed here is kept, as a call of its own.
+      this.change({ callId: crypto.randomUUID() });
+      throw new Problem(
+        "invalid_input",
+        "This call is logged already. Write it up again to log these notes too.",
+      );
+    });
+
+  log = (): Promise<void> =>
+    this.step(async ({ preview, edits }) => {
+      const draft = preview?.output.draft;
+      if (!draft) return;
+      if (edits) {
+        const edited = await run("wrap_up", { edit: draft.id, edits });
+        const warnings = edited.warnings.filter((warning) => !preview.warnings.includes(warning));
+        warnings.push(...rereadings(edits, edited.output.draft));
+        const output = { ...preview.output, draft: edited.output.draft };
+        this.change({ preview: { ...preview, output, warnings }, edits: undefined });
+        if (warnings.length) return; // so that the rep sees them before anything is written
+      }
+      this.change({ sent: true });
+      await this.confirm(draft.id);
+    });
+
+  /** Log an earlier draft that failed partway, and keep these notes in case they are another call. */
+  finish = (draft: Draft): Promise<void> =>
+    this.step(async () => {
+      this.logged.value = await run("wrap_up", { confirm: draft.id });
+      this.change({ preview: undefined, edits: undefined });
+    });
+
+  private async confirm(draftId: string): Promise<void> {
+    try {
+      this.logged.value = await run("wrap_up", { confirm: draftId });
+    } catch (error) {
+      // The runtime refused the draft, which may have expired. It is safe to preview it again.
+      if (asProblem(error).code === "invalid_input") this.change({ sent: false });
+      throw error;
+    }
+    this.kept.value = null;
+    for (const contact of this.logged.value.output.contacts) {
+      markLogged(contact.id);
+      forgetBriefs(contact);
+    }
+  }
+
+  /** One at a time, so the second half of a double click does nothing. */
+  private async step(work: (call: CallNotes) => Promise<void>): Promise<void> {
+    if (this.busy.value || !this.call) return;
+    this.busy.value = true;
+    this.problem.value = null;
+    await work(this.call).catch((error) => {
+      this.problem.value = asProblem(error);
+    });
+    this.busy.value = false;
+  }
+}
+
+function contactOf({ who, newContact }: CallNotes): Input<"wrap_up"> {
+  if (!newContact) return who;
+  const { phone, ...new_contact } = newContact;
+  return { phone, new_contact };
+}
+
+/** The values that the runtime did not take letter for letter. */
+function rereadings(edits: Edits, draft: Draft | null): string[] {
+  return (draft?.changes ?? []).flatMap((change) => {
+    const typed = edits.changes?.[change.id]?.new?.trim();
+    const differs = change.apply && typed !== undefined && typed !== change.new;
+    return differs ? [`“${typed}” was read as ${change.new}. Check it, and log the call.`] : [];
+  });
+}

@@ -1,0 +1,153 @@
+import { useSignal, useSignalEffect } from "@preact/signals";
+import { useEffect, useMemo } from "preact/hooks";
+import { useLocation } from "preact-iso/router";
+import { me } from "../core/me";
+import { Query } from "../core/query";
+import { joined, moment, spelt } from "../core/words";
+import { Icon } from "../parts/Icon";
+import { Empty, Failed, Loading } from "../parts/States";
+import { Title } from "../parts/Title";
+import { Composer } from "./Composer";
+import { Turns } from "./Turns";
+import { Thread } from "./thread";
+
+const conversations = new Query("conversations");
+const opened = new Map<string, Thread>();
+
+export function Chat() {
+  const id = useLocation().path.split("/")[2];
+  const listShown = useSignal(false); // on a phone, where it takes the conversation's place
+  useEffect(() => void conversations.load({}), []);
+  useEffect(() => {
+    listShown.value = false;
+  }, [id]);
+  // A new conversation keeps its thread when its first question gives it an address.
+  const thread = useMemo(() => opened.get(id ?? "") ?? new Thread("ask", id), [id]);
+  return (
+    <div class={`page wide chat ${listShown.value ? "listing" : ""}`}>
+      <div class="head">
+        <div class="grow">
+          <Title text="Chat" />
+        </div>
+        <button
+          type="button"
+          class="narrow"
+          aria-expanded={listShown.value}
+          onClick={() => (listShown.value = !listShown.value)}
+        >
+          Earlier
+        </button>
+        <a class="button" href="/chat">
+          <Icon name="plus" />
+          New chat
+        </a>
+      </div>
+      <Earlier current={id} />
+      <Conversation key={thread.id} thread={thread} isNew={!id} />
+    </div>
+  );
+}
+
+function Earlier({ current }: { current?: string }) {
+  const listed = conversations.output?.conversations;
+  const problem = conversations.problem.value;
+  return (
+    <nav class="earlier" aria-label="Earlier conversations">
+      <Failed
+        title="The list could not be loaded"
+        problem={problem}
+        retry={() => conversations.load({})}
+      />
+      {!listed && !problem && <Loading what="Loading your conversations" />}
+      {listed?.length === 0 && <p class="small quiet">Your conversations will be listed here.</p>}
+      {listed?.map((each) => (
+        <a href={`/chat/${each.id}`} aria-current={each.id === current ? "page" : undefined}>
+          <span class="clipped">{each.title}</span>
+          <span class="small quiet clipped">{joined(spelt(each.persona), moment(each.at))}</span>
+        </a>
+      ))}
+    </nav>
+  );
+}
+
+function Conversation({ thread, isNew }: { thread: Thread; isNew: boolean }) {
+  const { route } = useLocation();
+  const history = useMemo(() => new Query("conversation"), []);
+  const isReady = isNew || opened.has(thread.id);
+  const personas = me.value?.personas ?? [];
+  const persona = thread.persona.value ?? personas[0] ?? "";
+
+  async function loadHistory() {
+    await history.load({ id: thread.id });
+    if (!history.output) return;
+    opened.set(thread.id, thread);
+    thread.turns.value = history.output.exchanges;
+    thread.persona.value = history.output.persona;
+  }
+
+  function onSend(answered: Promise<boolean>) {
+    opened.set(thread.id, thread);
+    thread.persona.value = persona;
+    if (isNew) route(`/chat/${thread.id}`, true);
+    answered.then(() => conversations.load({}));
+  }
+
+  useEffect(() => void (isReady || loadHistory()), []);
+  useFollowing(thread);
+  return (
+    <section class="card conversation" aria-label="This conversation">
+      <div class="row persona">
+        {isNew && personas.length > 1 ? (
+          <label class="row">
+            Assistant
+            <select
+              value={persona}
+              onChange={(event) => (thread.persona.value = event.currentTarget.value)}
+            >
+              {personas.map((name) => (
+                <option value={name}>{spelt(name)}</option>
+              ))}
+            </select>
+          </label>
+        ) : (
+          <h2>{isReady ? spelt(persona) : "Conversation"}</h2>
+        )}
+      </div>
+      <div class="padded grow">
+        {isNew && (
+          <Empty icon="chat" title="What do you need?">
+            <p>Each answer shows the tools that were used, and its sources.</p>
+          </Empty>
+        )}
+        {history.loading.value && <Loading what="Loading the conversation" lines={5} />}
+        <Failed
+          title="This conversation could not be opened"
+          problem={history.problem.value}
+          retry={loadHistory}
+        />
+        {history.output?.more && <p class="small quiet">Older messages are not shown.</p>}
+        <Turns thread={thread} />
+      </div>
+      <Composer
+        thread={thread}
+        keptAs="question"
+        label="Message"
+        waiting={!isReady}
+        onSend={onSend}
+      />
+    </section>
+  );
+}
+
+/** Keep the end of the conversation in view, unless the rep has scrolled up to read. */
+function useFollowing(thread: Thread): void {
+  const seen = useMemo(() => ({ turns: 0 }), []);
+  useSignalEffect(() => {
+    const turns = thread.turns.value.length;
+    const page = document.documentElement;
+    const nearEnd = page.scrollHeight - scrollY - innerHeight < 240;
+    if (turns > seen.turns || (turns && nearEnd))
+      requestAnimationFrame(() => scrollTo(0, page.scrollHeight));
+    seen.turns = turns;
+  });
+}

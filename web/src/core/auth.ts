@@ -1,0 +1,101 @@
+// Signing in and out, by the authorization code flow with PKCE.
+import { signal } from "@preact/signals";
+import { ErrorResponse, type User, UserManager, WebStorageStateStore } from "oidc-client-ts";
+import { config } from "./config";
+import { closeStorage, openStorage } from "./kept";
+import { Problem } from "./problem";
+
+const RENEW_SECONDS = 60; // before a token expires
+
+export const session = signal<"open" | "expired" | "closed">("open");
+
+let manager: UserManager;
+let subject: string;
+
+/** False if the browser is on its way to the sign-in page. */
+export async function openSession(): Promise<boolean> {
+  manager = new UserManager({
+    authority: config.auth.issuer,
+    metadataUrl: config.auth.discoveryUrl,
+    client_id: config.auth.clientId,
+    scope: config.auth.scope,
+    redirect_uri: `${location.origin}/callback`,
+    post_logout_redirect_uri: `${location.origin}/`,
+    automaticSilentRenew: false,
+    requestTimeoutInSeconds: 15,
+    // Shared by tabs, since a phone system opens a new one for each call.
+    userStore: new WebStorageStateStore({ store: localStorage }),
+    stateStore: new WebStorageStateStore({ store: sessionStorage }),
+  });
+  if (location.pathname === "/callback") {
+    const answer = location.href;
+    history.replaceState(null, "", "/");
+    history.replaceState(null, "", (await manager.signinRedirectCallback(answer)).state as string);
+  }
+  const user = await currentUser();
+  if (!user) {
+    await signIn();
+    return false;
+  }
+  subject = user.profile.sub;
+  openStorage(subject);
+  return true;
+}
+
+/** Comes back to the same address. */
+export function signIn(): Promise<void> {
+  return manager.signinRedirect({
+    state: location.pathname + location.search,
+    redirectMethod: "replace",
+  });
+}
+
+/** `refused` is a token that the runtime would not take. */
+export async function token(refused?: string): Promise<string> {
+  const user = await currentUser(refused);
+  if (user && user.profile.sub !== subject) {
+    location.reload(); // someone else signed in, in another tab
+  } else if (user && session.value !== "closed") {
+    session.value = "open";
+    return tokenOf(user);
+  }
+  throw expire();
+}
+
+export function expire(): Problem {
+  if (session.value === "open") session.value = "expired";
+  return new Problem("signed_out", "Your sign-in has expired. Sign in again to go on.");
+}
+
+export async function signOut(): Promise<void> {
+  session.value = "closed";
+  const user = await manager.getUser();
+  // Started first, since it reads the token that is about to be cleared.
+  const revoked = manager.revokeTokens(["refresh_token"]);
+  closeStorage();
+  await revoked.catch(() => {}); // not every issuer can revoke
+  closeStorage(); // revoking stores the user again
+  if (!(await manager.metadataService.getEndSessionEndpoint())) return;
+  const forCognito = { client_id: config.auth.clientId, logout_uri: `${location.origin}/` };
+  await manager.signoutRedirect(
+    config.auth.cognito ? { extraQueryParams: forCognito } : { id_token_hint: user?.id_token },
+  );
+}
+
+function tokenOf(user: User): string {
+  return config.auth.token === "id" ? (user.id_token ?? "") : user.access_token;
+}
+
+/** Renewed if need be, by one tab at a time: a refresh token may work only once. */
+async function currentUser(refused?: string): Promise<User | null> {
+  return await navigator.locks.request("token", async () => {
+    const user = await manager.getUser();
+    if (!user) return null;
+    if ((user.expires_in ?? Infinity) > RENEW_SECONDS && tokenOf(user) !== refused) return user;
+    if (!user.refresh_token) return null;
+    return manager.signinSilent().catch((error) => {
+      if (error instanceof ErrorResponse) return null;
+      throw error;
+    });
+  });
+}

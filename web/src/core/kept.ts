@@ -1,0 +1,62 @@
+// What the browser keeps for one user until they sign out. Tabs share it.
+import { type Signal, signal } from "@preact/signals";
+
+const FORMAT = 1;
+
+/** False once the browser has refused to store something. */
+export const storageWorks = signal(true);
+
+const values = new Map<string, Signal<unknown>>();
+const revision = signal(0);
+let prefix: string | null = null;
+
+export function openStorage(subject: string): void {
+  prefix = `morpheus/${FORMAT}/${subject}/`;
+  addEventListener("storage", ({ key, newValue }) => {
+    if (key === null) return location.reload(); // signed out in another tab
+    const value = values.get(key);
+    if (value) value.value = JSON.parse(newValue ?? "null");
+    revision.value++;
+  });
+}
+
+export function closeStorage(): void {
+  prefix = null;
+  localStorage.clear();
+  sessionStorage.clear();
+}
+
+export class Kept<T> {
+  constructor(readonly name: string) {}
+
+  /** Those whose names start so. A component that asks is drawn again when they change. */
+  static startingWith<T>(start: string): Kept<T>[] {
+    revision.value;
+    return Object.keys(localStorage)
+      .filter((key) => key.startsWith(prefix + start))
+      .map((key) => new Kept<T>(key.slice(prefix?.length)));
+  }
+
+  get value(): T | null {
+    return this.signal().value as T | null;
+  }
+
+  set value(value: T | null) {
+    if (prefix === null) return;
+    this.signal().value = value;
+    try {
+      if (value === null) localStorage.removeItem(prefix + this.name);
+      else localStorage.setItem(prefix + this.name, JSON.stringify(value));
+    } catch {
+      storageWorks.value = false;
+    }
+    revision.value++;
+  }
+
+  private signal(): Signal<unknown> {
+    const key = prefix + this.name;
+    const value = values.get(key) ?? signal(JSON.parse(localStorage.getItem(key) ?? "null"));
+    values.set(key, value);
+    return value;
+  }
+}
