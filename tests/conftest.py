@@ -35,7 +35,7 @@ MEMORY_ID = "morpheus_test-0123456789"
 SESSION_HEADER = "X-Amzn-Bedrock-AgentCore-Runtime-Session-Id"
 
 for name in [name for name in os.environ if name.startswith(("AWS_", "MORPHEUS_"))]:
-    if not name.startswith(("MORPHEUS_ARM64", "MORPHEUS_CACHE")):
+    if not name.startswith(("MORPHEUS_ARM64", "MORPHEUS_CACHE", "MORPHEUS_SCREENSHOTS")):
         del os.environ[name]
 os.environ.update(
     AWS_ACCESS_KEY_ID="testing",

@@ -15,7 +15,7 @@ const { metafile } = await build({
   minify: true,
   splitting: true,
   format: "esm",
-  target: ["chrome111", "firefox120", "safari16.4"],
+  target: ["chrome118", "firefox121", "safari17"],
   metafile: true,
 }).catch(() => process.exit(1)); // esbuild has printed the reason
 
