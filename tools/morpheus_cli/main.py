@@ -18,7 +18,7 @@ app = typer.Typer(
 PANELS = {
     "On this machine": ("local",),
     "Use": ("dialler", "chat", "talk", "enrich", "results"),
-    "Set up": ("config", "secrets", "hubspot", "knowledge"),
+    "Set up": ("config", "secrets", "hubspot", "knowledge", "users"),
     "Deploy and operate": ("deploy", "evaluate", "operate", "answers"),
 }
 for panel, modules in PANELS.items():

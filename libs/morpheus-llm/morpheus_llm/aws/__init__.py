@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from types_boto3_bedrock_runtime import BedrockRuntimeClient
     from types_boto3_cloudformation import CloudFormationClient
     from types_boto3_cloudwatch import CloudWatchClient
+    from types_boto3_cognito_idp import CognitoIdentityProviderClient
     from types_boto3_dynamodb import DynamoDBClient
     from types_boto3_iam import IAMClient
     from types_boto3_lambda import LambdaClient
@@ -67,6 +68,7 @@ class Clients:
     bedrock_runtime: _Service["BedrockRuntimeClient"] = _Service("bedrock-runtime")
     cloudformation: _Service["CloudFormationClient"] = _Service("cloudformation")
     cloudwatch: _Service["CloudWatchClient"] = _Service("cloudwatch")
+    cognito: _Service["CognitoIdentityProviderClient"] = _Service("cognito-idp")
     dynamodb: _Service["DynamoDBClient"] = _Service("dynamodb")
     iam: _Service["IAMClient"] = _Service("iam")
     lambda_: _Service["LambdaClient"] = _Service("lambda")
