@@ -25,7 +25,7 @@ SELLERS = Path(str(files("morpheus_local") / "samples/sellers.csv"))
 def run_demo(model: ModelChoice, as_json: bool) -> None:
     with tempfile.TemporaryDirectory(prefix="morpheus-demo-") as home:
         os.environ["MORPHEUS_HOME"] = home  # leave a stage from `local up` alone
-        with rehearsal(model) as target:
+        with rehearsal(model, {"web.enabled": "false"}) as target:  # nobody could open it in time
             # Sellers first, so that the brief has its company's score.
             store, intake = runs.store_of(target), Intake.of(read_sellers(SELLERS))
             listed = lists.new_list(store.table, None, SELLERS, intake.header, intake.rows)

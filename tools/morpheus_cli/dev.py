@@ -10,9 +10,9 @@ from pathlib import Path
 
 from morpheus_cdk.stages import own_project
 from morpheus_cli.client.target import Target
-from morpheus_cli.operations import dropped_stacks, hubspot_setup
+from morpheus_cli.operations import dropped_stacks
 from morpheus_cli.output import err, out, plain, print_json
-from morpheus_cli.rehearsal import Steps, set_stand_in_secrets
+from morpheus_cli.rehearsal import Steps, describe_web_app, make_ready, web_app_of
 from morpheus_llm.errors import MorpheusError
 from morpheus_local.deployment import running
 from morpheus_local.dev import loop
@@ -48,6 +48,8 @@ def run_dev(given: Mapping[str, str], as_json: bool) -> None:
                 _make_ready()
             deployment = load_deployment(project)
             err.print(deployment.notice, style="dim")
+            if web := web_app_of(Target("local")):
+                err.print(describe_web_app(web))
             with loop.listen(deployment) as listener:
                 say("watching", WATCHING)
                 loop.serve(listener, session, deployment)
@@ -62,8 +64,7 @@ def run_dev(given: Mapping[str, str], as_json: bool) -> None:
 def _make_ready() -> None:
     """As `local up` does, but the model stays the one that was chosen."""
     target = Target("local")
-    set_stand_in_secrets(target)
-    hubspot_setup.set_up(target)
+    make_ready(target)
     dropped_stacks.warn(target)
 
 

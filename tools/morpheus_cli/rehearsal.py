@@ -1,12 +1,13 @@
-"""A local deployment made ready for use: secrets, HubSpot's properties, contacts and a model."""
+"""A local deployment made ready for use: its secrets, CRM, users and model."""
 
 import os
 import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
+from typing import Any
 
 import boto3
 import httpx2
@@ -16,6 +17,7 @@ from rich.text import Text
 from morpheus_cdk.stages import load_stage
 from morpheus_cli.client.target import Target
 from morpheus_cli.operations import hubspot_setup
+from morpheus_cli.operations.users import UserPool
 from morpheus_cli.output import connect, err, plain
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.hubspot.oauth import Grant
@@ -26,6 +28,10 @@ from morpheus_local.standins.hubspot import export
 from morpheus_local.standins.hubspot.crm import Crm
 
 KEY_VARIABLE = "MORPHEUS_MODEL_KEY"
+SAMPLE_REPS = {  # the sample CRM's owners, with their personas
+    "rita@morpheus.example": ("sales_rep", "researcher"),
+    "bob@morpheus.example": ("sales_rep",),
+}
 
 
 @dataclass(frozen=True)
@@ -83,18 +89,41 @@ def rehearsal(
     with ExitStack() as stack:
         with Steps() as steps:
             progress = {"on_step": steps.begin, "on_line": steps.note}
-            deployment = stack.enter_context(running(None, overrides, keep=keep, **progress))
+            deploying = running(None, overrides, keep=keep, model=model.label, **progress)
+            deployment = stack.enter_context(deploying)
         standins = standins_of(deployment)
         standins["model"].call("use", model.kind, **model.arguments)
-        deployment.model = model.label
-        deployment.save()
         target = connect("local")
-        set_stand_in_secrets(target)
-        hubspot_setup.set_up(target)
+        make_ready(target)
         if contacts:
             count = standins["hubspot"].call("load_export", contacts.resolve())
             err.print(f"Contacts loaded from {plain(contacts.name)}: {count:,}")
         yield target
+
+
+def make_ready(target: Target) -> None:
+    set_stand_in_secrets(target)
+    hubspot_setup.set_up(target)
+    if target.settings.has_user_pool:
+        pool = UserPool(target)
+        for email, personas in SAMPLE_REPS.items():
+            if not pool.find(email):
+                pool.add(email, [name for name in personas if name in target.settings.agents])
+
+
+def web_app_of(target: Target) -> dict[str, Any] | None:
+    """Its address, and who can sign in."""
+    if not target.settings.web.enabled:
+        return None
+    users = UserPool(target).everyone() if target.settings.has_user_pool else []
+    samples = [asdict(user) for user in users if user.email in SAMPLE_REPS]
+    password = {"password": credentials.PASSWORD}
+    return {"url": target.output("WebUrl"), "users": [user | password for user in samples]}
+
+
+def describe_web_app(web: dict[str, Any]) -> str:
+    rows = [f"  Sign in as {user['email']:22} with {user['password']}" for user in web["users"]]
+    return "\n".join([f"The web app is at {web['url']}", *rows])
 
 
 def set_stand_in_secrets(target: Target) -> None:

@@ -41,13 +41,15 @@ def running(
     overrides: Mapping[str, str] = {},
     *,
     keep: bool = False,
+    model: str | None = None,
     on_step: Report = _quiet,
     on_line: Report = _quiet,
 ) -> Iterator[Deployment]:
     """Deploy the stage, starting the local AWS first unless it is running.
 
     What this started ends with the block, or with this process; `keep` lets it run on if the block
-    succeeds. Secrets are left as any deploy leaves them. `on_line` gets the CDK CLI's output.
+    succeeds. Secrets are left as any deploy leaves them. `model` names the one that the caller will
+    choose, for the stage's notice. `on_line` gets the CDK CLI's output.
     """
     project = (project or find_project()).resolve()
     stage = load_stage("local", overrides, project)
@@ -66,7 +68,7 @@ def running(
                 message = "The stage's account or region has changed. Run `morpheus local down`."
                 raise MorpheusError("invalid_input", message)
             on_step("cdk deploy")
-            deployment.project = str(project)
+            deployment.project, deployment.model = str(project), model or deployment.model
             deploy(deployment, overrides, on_line)
         yield deployment
 
@@ -102,7 +104,8 @@ def deploy(
     deployment: Deployment, overrides: Mapping[str, str] = {}, on_line: Report = _quiet
 ) -> str:
     """`cdk deploy --all`, with bundles for this machine. Returns the CLI's output."""
-    deployment.overrides = {**overrides, **_local_settings(deployment)}
+    notice = {"web.notice": deployment.notice[:300]}
+    deployment.overrides = {**notice, **overrides, **_local_settings(deployment)}
     options = ("--all", "--require-approval=never", "--concurrency=3", "--progress=events")
     # Parameters go back to their defaults, so the newest version is live even after a rollback.
     output = cdk(deployment, "deploy", *options, "--no-previous-parameters", on_line=on_line)
@@ -122,7 +125,8 @@ def cdk(deployment: Deployment, *args: str, on_line: Report = _quiet) -> str:
 
 def _local_settings(deployment: Deployment) -> dict[str, str]:
     endpoints = standins_of(deployment).endpoints
-    return {f"endpoints.{name}": url for name, url in endpoints.items()} | this_machine()
+    here = {"web.domain": "", "web.certificate_arn": "", **this_machine()}
+    return {f"endpoints.{name}": url for name, url in endpoints.items()} | here
 
 
 def _bootstrap(deployment: Deployment, qualifier: str, on_line: Report) -> None:

@@ -49,12 +49,14 @@ def free_port() -> int:
 
 
 def start(
-    python: Path, packages: Path, port: int, control_url: str, env: Mapping[str, str]
+    python: Path, packages: Path, port: int, env: Mapping[str, str]
 ) -> subprocess.Popen[bytes]:
     """Returns once it listens. Lambda functions inherit `python` and `env`."""
     settings = {
         "GATEWAY_PORT": str(port),
         "STATE_DIR": env["TMPDIR"],  # for Cognito's signing keys
+        # For CloudFront Functions. A version manager's shim would not work without your PATH.
+        "MORPHEUS_NODE": subprocess.getoutput("node -p process.execPath").rpartition("\n")[2],
         "LOG_LEVEL": "WARNING",
         "POWERTOOLS_LOG_LEVEL": "INFO",  # or the Lambdas would inherit the level above
         # By default it listens on every interface, opens more ports, and removes containers.
@@ -65,7 +67,7 @@ def start(
     }
     process = subprocess.Popen(
         [python, "-I", ADAPTER, packages],
-        env={**env, **settings, "MORPHEUS_CONTROL_URL": control_url},
+        env={**env, **settings},
         stdin=subprocess.PIPE,
         stdout=sys.stderr,
     )

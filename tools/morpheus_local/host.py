@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 import venv
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
@@ -48,21 +49,27 @@ def _no_proxy() -> str:
     return os.environ.get("no_proxy") or os.environ.get("NO_PROXY", "")
 
 
+def page_port(folder: Path) -> int:
+    """The same at each start, so that bookmarks and saved passwords go on working."""
+    return 20_000 + zlib.crc32(bytes(folder)) % 10_000
+
+
 def serve(folder: Path, packages: Path, account: str, region: str) -> None:
     port = emulator.free_port()
     aws_url = f"http://127.0.0.1:{port}"
-    standins = StandIns().__enter__()
+    standins = StandIns(page_port(folder)).__enter__()
     env = local_env(folder, account, region, aws_url) | standins.aws_env
     env["AWS_ENDPOINT_URL_BEDROCK_AGENT"] = standins.url
     os.environ.update(env)
     python, scratch, deployed = machine_in(folder, env, standins.url)
     venv.create(python.parents[1], symlinks=True)
     scratch.mkdir()
-    standins["aws"].upstream = aws_url
+    standins["aws"].upstream = standins["cloudfront"].upstream = aws_url
     standins["memory"].any_memory_id = False
     standins["hubspot"].load_samples()
     standins["runtime"].connect(python, scratch, deployed)
-    ministack = emulator.start(python, packages, port, standins.control_url, deployed)
+    addresses = {"MORPHEUS_CONTROL_URL": standins.control_url, "MORPHEUS_PAGE": standins.page_url}
+    ministack = emulator.start(python, packages, port, {**deployed, **addresses})
     print(json.dumps({"control_url": standins.control_url, "env": env}), flush=True)
     ministack.wait()
 

@@ -1,7 +1,7 @@
 """Run ministack with the CloudFormation resource types that it lacks.
 
 This script runs beside ministack's packages, where Morpheus cannot be imported. Every private name
-of ministack's that we depend on is in this file or ministack_cognito.py, so its version is pinned.
+of ministack's that we depend on is in these ministack_*.py files, so its version is pinned.
 """
 
 import asyncio
@@ -346,6 +346,7 @@ def main() -> None:
     lambda_runtime.zipfile = SimpleNamespace(**vars(zipfile) | {"ZipFile": UnpackedOnce})
     cloudformation.handle_request = answering_when_settled(cloudformation.handle_request)
     runpy.run_path(str(Path(__file__).with_name("ministack_cognito.py")))
+    runpy.run_path(str(Path(__file__).with_name("ministack_site.py")))["install"](tell)
     threading.Thread(target=end_with_the_host, daemon=True).start()
     app.main()
 

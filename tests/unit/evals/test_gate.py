@@ -92,6 +92,7 @@ def test_a_case_for_another_caller_than_the_tokens_is_not_run(stage, project, ca
     issuer = "https://id.example/.well-known/openid-configuration"
     identity = {"mode": "jwt", "discovery_url": issuer, "clients": "app"}
     stage.overrides |= {f"identity.{key}": value for key, value in identity.items()}
+    stage.overrides["web.enabled"] = "false"
     stage.set()
     claims = {"sub": "rita", "tenant_id": "acme", "persona": "dialler"}
     monkeypatch.setenv("MORPHEUS_TOKEN", jwt.encode(claims, "k" * 32))

@@ -58,13 +58,14 @@ def up(
 ) -> None:
     """Deploy the `local` stage and keep it running. Run it again to deploy changes."""
     from morpheus_cli.operations import dropped_stacks
-    from morpheus_cli.rehearsal import choose_model, rehearsal
+    from morpheus_cli.rehearsal import choose_model, describe_web_app, rehearsal, web_app_of
 
     chosen, overrides = choose_model(model, model_url), parse_settings(settings)
     with rehearsal(chosen, overrides, contacts, keep=True) as target:
         dropped_stacks.warn(target)
-        outputs = target.outputs
-    report(RUNNING, as_json, outputs=outputs)
+        outputs, web = target.outputs, web_app_of(target)
+    said = f"{RUNNING}\n\n{describe_web_app(web)}" if web else RUNNING
+    report(said, as_json, outputs=outputs, web=web)
 
 
 @local.command()

@@ -60,6 +60,7 @@ def status(stage: StageOption = "local", as_json: JsonOption = False) -> None:
         "Alarms firing": ", ".join(found["alarms"]) or "none",
         "Dead letters": found["dead_letters"],
         "Runtime ARN": found["outputs"]["RuntimeArn"],
+        "Web app": found["outputs"].get("WebUrl", "none"),
         "Webhook URL": found["outputs"].get("WebhookUrl", "none"),
     }
     if strays := ", ".join(found["stray_lambdas"]):

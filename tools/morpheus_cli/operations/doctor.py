@@ -14,6 +14,8 @@ from morpheus_cdk.stages import find_project
 from morpheus_cdk.toolkit import CDK_CLI
 from morpheus_cli.client.target import Target
 from morpheus_cli.operations import hubspot_setup
+from morpheus_cli.operations.doctor_web import examine_page
+from morpheus_cli.operations.users import UserPool
 from morpheus_cli.operations.versions import live_version
 from morpheus_llm import loop
 from morpheus_llm.aws.errors import code_of, for_operator
@@ -253,6 +255,17 @@ def deployed(target: Target) -> str:
     return f"version {live}"
 
 
+def web_app(target: Target) -> str:
+    if not target.settings.web.enabled:
+        return "off"
+    url = examine_page(target)
+    if target.settings.has_user_pool and not UserPool(target).everyone():
+        raise Advice(
+            f"Nobody can sign in yet. Run `morpheus users add EMAIL --stage {target.name}`."
+        )
+    return url
+
+
 def alarms(target: Target) -> str:
     """The topic is asked, since a subscription can be added by hand, or never confirmed."""
     if target.settings.disposable:
@@ -286,6 +299,7 @@ CHECKS: dict[str, Check] = PREFLIGHT | {
     "Model lifecycle": model_lifecycle,
     "Tracing": tracing,
     "Deployed": deployed,
+    "Web app": web_app,
     "Alarms": alarms,
     "HubSpot key": hubspot_key,
     "HubSpot connector": hubspot_connector,

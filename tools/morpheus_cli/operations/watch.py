@@ -44,15 +44,18 @@ def _length(target: Target, queue_url: str) -> int:
 
 
 def log_groups(target: Target) -> dict[str, list[str]]:
-    """By source. The runtime's are found by name, since a stack that failed has no outputs."""
+    """By source. Both runtimes' are found by name, since a stack that failed has no outputs."""
     groups = {
         key.removesuffix("LogGroup").lower(): [group]
         for key, group in target.outputs.items()
-        if key.endswith("LogGroup")
+        if key.endswith("LogGroup") and key != "WebRuntimeLogGroup"
     }
     pages = target.aws.logs.get_paginator("describe_log_groups")
-    found = pages.paginate(logGroupNamePrefix=target.settings.runtime_log_prefix)
-    groups["runtime"] = list(found.search("logGroups[].logGroupName"))
+    groups["runtime"] = [
+        name
+        for prefix in target.settings.log_prefixes
+        for name in pages.paginate(logGroupNamePrefix=prefix).search("logGroups[].logGroupName")
+    ]
     if not any(groups.values()):
         target.output("RuntimeLogGroup")  # fails, since the stage is not deployed
     return groups

@@ -1,4 +1,4 @@
-"""One loopback port that serves every stand-in."""
+"""One loopback port that serves every stand-in, and another for the web app."""
 
 import importlib
 import inspect
@@ -14,6 +14,7 @@ from starlette.routing import BaseRoute, Route, Router
 from starlette.types import Receive, Scope, Send
 
 from morpheus_local import standins
+from morpheus_local.standins.aws import cloudfront
 from morpheus_local.standins.control import aws_env, control_route, endpoints
 from morpheus_local.standins.service import Service
 
@@ -32,14 +33,26 @@ def find_services() -> dict[str, Service]:
     return found
 
 
+def _listen(port: int) -> socket.socket:
+    # asyncio turns Nagle's algorithm off only if the socket names its protocol.
+    listener = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)  # or a restart would lose it
+    try:
+        listener.bind(("127.0.0.1", port))
+    except OSError:
+        listener.bind(("127.0.0.1", 0))
+    listener.listen()
+    return listener
+
+
 class StandIns:
     """`with StandIns() as s:` serves from a thread; `s["memory"]` is a service."""
 
-    def __init__(self) -> None:
-        # asyncio turns Nagle's algorithm off only if the socket names its protocol.
-        self._socket = socket.socket(socket.AF_INET, socket.SOCK_STREAM, socket.IPPROTO_TCP)
-        self._socket.bind(("127.0.0.1", 0))
-        self.url = f"http://127.0.0.1:{self._socket.getsockname()[1]}"
+    def __init__(self, page_port: int = 0) -> None:
+        """The web app gets `page_port` if that is free."""
+        sockets = [_listen(0), _listen(page_port)]
+        port, self._page_port = (each.getsockname()[1] for each in sockets)
+        self.url, self.page_url = f"http://127.0.0.1:{port}", f"http://localhost:{self._page_port}"
         self.aws_env = aws_env(self.url)
         self.endpoints = endpoints(self.url)
         self.services = find_services()
@@ -61,12 +74,14 @@ class StandIns:
         )
         self._server = uvicorn.Server(config)
         self._thread = threading.Thread(
-            target=self._server.run, args=([self._socket],), name="stand-ins", daemon=True
+            target=self._server.run, args=(sockets,), name="stand-ins", daemon=True
         )
 
     async def _serve(self, scope: Scope, receive: Receive, send: Send) -> None:
         # AWS puts ids that hold slashes in one path segment, so those stay encoded.
         scope["path"] = unquote(scope["raw_path"].decode().replace("%2F", "%252F"))
+        if scope["server"][1] == self._page_port:
+            scope["path"] = cloudfront.PREFIX + scope["path"]
         # ASGI has no way to drop a connection; uvicorn's transport does.
         scope["hang_up"] = send.__self__.transport.close  # type: ignore[attr-defined]
         await self._router(scope, receive, send)

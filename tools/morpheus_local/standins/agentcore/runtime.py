@@ -45,6 +45,7 @@ class Runtime(AwsService):
         self._snapshots: dict[str, RuntimeProcess] = {}  # by runtime id, until an endpoint takes it
         self._starting = asyncio.Lock()
         self._warming: set[asyncio.Task[None]] = set()
+        self._unstarted: set[tuple[str, str]] = set()  # runtimes' ARNs and endpoints
         self._closed: set[str] = set()  # endpoints' ARNs
         self._emails: dict[str, str | None] = {}  # by each token that it has admitted
         self._expired: set[str] = set()
@@ -60,6 +61,8 @@ class Runtime(AwsService):
         """
         assert self._machine
         config = await self._config(arn, "DEFAULT")
+        if is_for_browsers(config):
+            return
         if old := self._snapshots.pop(config["agentRuntimeId"], None):
             old.stop()
         try:
@@ -68,15 +71,24 @@ class Runtime(AwsService):
             raise ValueError(f"{error} [stand-in] Its last line: {error.__notes__[0]}") from None
         self._snapshots[config["agentRuntimeId"]] = started
 
-    def warm_up(self, arn: str, endpoint: str) -> None:
-        """Start the code once it is deployed, as AWS does."""
+    def warm_up(self, arn: str, endpoint: str, for_browser: bool = False) -> None:
+        """Start the code once it is deployed, as AWS does. The web app's waits for a browser."""
 
         async def start() -> None:
             with suppress(AwsError):  # the first invocation will report it
-                await self._process(await self._config(arn, endpoint), endpoint)
+                config = await self._config(arn, endpoint)
+                if is_for_browsers(config) and not for_browser:
+                    self._unstarted.add((arn, endpoint))
+                else:
+                    await self._process(config, endpoint)
 
         self._warming.add(task := asyncio.create_task(start()))
         task.add_done_callback(self._warming.discard)
+
+    def expect_browser(self) -> None:
+        """The code then starts while someone signs in."""
+        while self._unstarted:
+            self.warm_up(*self._unstarted.pop(), for_browser=True)
 
     def set_policy(self, arn: str, policy: str) -> None:
         """Of an endpoint's resource policy, only a denial to everyone has any effect here."""
@@ -179,7 +191,7 @@ class Runtime(AwsService):
             raise AwsError(message, "AccessDeniedException", 403)
         allowed = config.get("requestHeaderConfiguration", {}).get("requestHeaderAllowlist", [])
         headers = {name: caller.headers[name] for name in allowed if name in caller.headers}
-        if edited.replaces(config["agentRuntimeVersion"]):
+        if edited.replaces(config["agentRuntimeVersion"]) and not is_for_browsers(config):
             return edited.port, headers | {SESSION_HEADER: session_id}
         process = await self._process(config, endpoint)
         process.endpoint = endpoint
@@ -218,6 +230,11 @@ class Runtime(AwsService):
             if old and old not in self._processes.values():
                 old.stop()
             return new
+
+
+def is_for_browsers(config: Json) -> bool:
+    """The web app's runtime has the other's zip, so a deploy need not wait for it to start too."""
+    return bool(config.get("environmentVariables", {}).get("CALLERS") == "web")
 
 
 async def _chunks(reply: httpx2.Response) -> AsyncIterator[bytes]:
