@@ -3,7 +3,7 @@
 import re
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import batched, chain, islice
 
 from morpheus_llm.deadline import remaining
@@ -41,8 +41,7 @@ class Browser:
 
     def _overall(self, limit: int) -> Iterator[Result]:
         def passing(records: Iterable[Record]) -> Iterator[Result]:
-            results = (Result.of(record, self._store.settings) for record in records)
-            return filter(self._only.passes, results)
+            return filter(self._is_wanted, (Result.of(r, self._store.settings) for r in records))
 
         others = (record for record in self._ranked(limit) if record.key not in self._named)
         named = reading.listed_records(self._store, list(self._named))
@@ -53,49 +52,62 @@ class Browser:
         if self._only.skipped:
             skipped = (row for row in rows if row.reason and self._has_text(row.name, row.key))
             return islice(self._results(self._at_most(MOST_SELLERS, skipped), listed), limit)
-        # A row that gave only a name has its website in its seller.
-        likely = [
-            row
-            for row in rows
-            if row.key and (self._has_text(row.name, row.key) or not address_in(row.key))
-        ]
-        if len(likely) <= MOST_SELLERS:
-            return reading.companies_among(self._results(likely, listed))
-        return islice(reading.companies_among(self._by_rank(likely, listed, limit)), limit)
+        # A row that gave only a name has its website in its seller, so it cannot be ruled out yet.
+        unsited = [row for row in rows if row.key and not address_in(row.key)]
+        sited = [r for r in rows if r.key and address_in(r.key) and self._has_text(r.name, r.key)]
+        found = (self._among(some, listed, limit) for some in (sited, unsited))
+        return reading.companies_among(chain.from_iterable(found))
 
-    def _by_rank(self, rows: list[Row], listed: SellerList, limit: int) -> Iterator[Result]:
-        """Too many to read them all, so the ranking says which to read first."""
-        by_key: dict[str | None, list[Row]] = defaultdict(list)
-        for row in rows:
-            by_key[row.key].append(row)
+    def _among(self, rows: list[Row], listed: SellerList, limit: int) -> Iterator[Result]:
+        """Of too many rows to read them all, the ranking says which to read first."""
+        if len(rows) <= MOST_SELLERS:
+            return self._results(rows, listed)
         if self._only.tier == indexes.REVIEW:  # a row can be in review while its seller is not
             self.complete = False
-        for record in self._ranked(max(limit, _BATCH)):
-            for row in (row for key in (record.key, *record.aliases) for row in by_key[key]):
-                result = reading.of_row(self._store, row, listed.header, record)
-                if self._only.passes(result) and self._is_wanted(result):
-                    yield result
+        by_key: dict[str, list[Row]] = defaultdict(list)
+        for row in rows:
+            by_key[row.key or ""].append(row)
+        results = (
+            reading.of_row(self._store, row, listed.header, record)
+            for record in self._ranked(limit, by_key if all(map(address_in, by_key)) else None)
+            for key in (record.key, *record.aliases)
+            for row in by_key.get(key, ())
+        )
+        return islice(reading.companies_among(filter(self._is_wanted, results)), limit)
 
     def _results(self, rows: Iterable[Row], listed: SellerList) -> Iterator[Result]:
-        return filter(
-            self._is_wanted, reading.of_rows(self._store, rows, listed.header, self._only)
-        )
+        return filter(self._is_wanted, reading.of_rows(self._store, rows, listed.header))
 
-    def _ranked(self, limit: int) -> Iterator[Record]:
-        """The sellers that have the text, best first. The index alone says which those are."""
+    def _ranked(self, limit: int, among: Container[str] | None = None) -> Iterator[Record]:
+        """The sellers that may be wanted, best first. The index alone rules out the others."""
+        is_plain = not (self._text or self._only.tests or among)
         misplaced = self._at_most(MOST_SELLERS, reading.misplaced(self._store))
-        expected = MOST_SELLERS if self._text else limit
+        expected = limit if is_plain else MOST_SELLERS
         places = reading.places(self._store, self._only.tier, expected, misplaced)
-        keys = (
-            key
-            for place, key in self._at_most(MOST_NAMES, places)
-            if self._has_text(indexes.name_in(place), key)
-        )
-        for batch in batched(self._at_most(MOST_SELLERS, keys), min(limit, _BATCH)):
+        members = (p for p in self._at_most(MOST_NAMES, places) if among is None or p[1] in among)
+        for batch in batched(self._worth_reading(members), min(expected, _BATCH)):
             yield from reading.listed_records(self._store, batch)
 
+    def _worth_reading(self, places: Iterable[tuple[str, str]]) -> Iterator[str]:
+        """Guesses have an allowance of their own, so that they crowd out no sure match."""
+        matches = guesses = 0
+        for place, key in places:
+            name = indexes.name_in(place)
+            if self._has_text(name, key):
+                if (matches := matches + 1) > MOST_SELLERS:
+                    self.complete = False
+                    return
+                yield key
+            # The index lacks a name that only research found, and the end of a long one.
+            elif name == key or len(name) >= indexes.NAME_LENGTH:
+                if (guesses := guesses + 1) > MOST_SELLERS:
+                    self.complete = False
+                else:
+                    yield key
+
     def _is_wanted(self, result: Result) -> bool:
-        return self._has_text(result.name, result.record.key if result.record else result.key)
+        key = result.record.key if result.record else result.key
+        return self._has_text(result.name, key) and self._only.passes(result)
 
     def _has_text(self, name: str, key: str | None) -> bool:
         if not self._part or key in self._named:

@@ -21,6 +21,7 @@ from morpheus_sales.settings import EnrichmentSettings
 
 # Part of the stored format. A partition takes 1,000 writes a second.
 SHARDS = 8
+NAME_LENGTH = 60  # of which a place holds no more
 FORMAT_1_DUE = "due"
 REVIEW = "review"
 
@@ -62,7 +63,9 @@ def order(
     known = groups(settings)
     group = known.index(score.tier) if score else known.index(REVIEW) if in_review else len(known)
     points = (score.score or 0, score.possible or 0) if score else (0, 0)
-    return f"{group:03d}#{100 - points[0]:03d}#{100 - points[1]:03d}#{name.casefold()[:60]}"
+    return (
+        f"{group:03d}#{100 - points[0]:03d}#{100 - points[1]:03d}#{name.casefold()[:NAME_LENGTH]}"
+    )
 
 
 def place(record: Record, rubric: str, settings: EnrichmentSettings) -> Item:

@@ -8,6 +8,7 @@ from morpheus_llm import aws as aws_clients
 from morpheus_sales.identity import Seller
 from morpheus_sales.results import browsing
 from morpheus_sales.sellers import lists
+from morpheus_sales.sellers.store import item_key
 from tests.cli import morpheus
 from tests.unit.enrichment.conftest import crm, pipeline, stage
 from tests.unit.runtime.web.conftest import BOB
@@ -79,12 +80,20 @@ def test_searches_and_filters_agree_with_the_command(stocked, bob, stage, monkey
 
 def test_what_is_read_is_bounded_and_the_answer_says_so(stocked, bob, pipeline, monkeypatch):
     every, in_list = names(bob), names(bob, list="fair")
-    monkeypatch.setattr(browsing, "MOST_SELLERS", 4)
+    research = pipeline["unlisted.example"].research.model_copy(update={"name": "Quiet Goods"})
+    pipeline.table.update(item_key("unlisted.example"), {"research": research.model_dump_json()})
+    assert names(bob, query="quiet") == ["Quiet Goods"]  # a name that the index does not have
+    monkeypatch.setattr(browsing, "MOST_SELLERS", 3)
     assert names(bob, list="fair", limit=2) == in_list[:2]
     monkeypatch.setattr(browsing, "MOST_SELLERS", 2)
     assert bob.run("sellers", {"query": every[-1][1:]})["complete"]  # the index is enough
     assert not bob.run("sellers", {"where": ["employees=123456"]})["complete"]
     assert not bob.run("sellers", {"list": "fair"})["complete"]
+    monkeypatch.setattr(browsing, "MOST_SELLERS", 5)
+    rows = [lists.Row(number=n, key=SELLERS[3].key, name="Ridge") for n in range(6)]
+    lists.save(pipeline.table, lists.new_list(pipeline.table, "names", Path(), [], rows), rows)
+    assert names(bob, list="names") == ["Ridge"]
+    monkeypatch.setattr(browsing, "MOST_SELLERS", 2)
     monkeypatch.setattr(browsing, "MOST_NAMES", 1)
     found = bob.run("sellers", {"query": "Cedar Tools"})
     assert [row["name"] for row in found["sellers"]] == ["Cedar Tools"] and not found["complete"]
