@@ -21,31 +21,26 @@ def test_the_workflows_exist_only_where_the_web_app_is_on(sign_in):
     assert own == set(web.NAMES)
 
 
-@pytest.mark.parametrize(
-    "claim",
-    [
+def test_a_claim_may_name_several_personas(sign_in):
+    for claim in [
         "researcher sales_rep",
         "researcher, sales_rep,researcher",
         ["researcher", "Everyone", "sales_rep"],
         '["researcher","sales_rep"]',
-        "[researcher, sales_rep]",  # as Cognito writes a federated issuer's list
-    ],
-)
-def test_a_claim_may_name_several_personas(sign_in, claim):
-    me = sign_in("Rita@Morpheus.example", claim).run("me")
-    assert (me["email"], me["personas"]) == (RITA, ["researcher", "sales_rep"])
+        "[researcher, sales_rep]",
+    ]:
+        me = sign_in("Rita@Morpheus.example", claim).run("me")
+        assert (me["email"], me["personas"]) == (RITA, ["researcher", "sales_rep"]), claim
 
 
-@pytest.mark.parametrize("claim", ["", " , ", [], [1], {"sales_rep": True}, "admin", None])
-def test_a_token_without_a_known_persona_is_refused(sign_in, claim):
-    assert sign_in(RITA, claim).refusal("me")["code"] == "forbidden"
+def test_a_token_without_a_known_persona_is_refused(sign_in):
+    for claim in ["", " , ", [], [1], {"sales_rep": True}, "admin", None]:
+        assert sign_in(RITA, claim).refusal("me")["code"] == "forbidden", claim
 
 
-@pytest.mark.parametrize(
-    "claimed", [{"persona": "researcher"}, {"actor_id": RITA}, {"tenant_id": "acme"}]
-)
-def test_a_payload_adds_nothing_to_the_token(bob, claimed):
-    assert bob.refusal("conversations", **claimed)["code"] == "forbidden"
+def test_a_payload_adds_nothing_to_the_token(bob):
+    for claimed in [{"persona": "researcher"}, {"actor_id": RITA}, {"tenant_id": "acme"}]:
+        assert bob.refusal("conversations", **claimed)["code"] == "forbidden", claimed
 
 
 def test_an_email_is_one_actor_however_it_is_typed_and_only_once_verified(sign_in):
@@ -71,8 +66,11 @@ def test_an_email_is_one_actor_however_it_is_typed_and_only_once_verified(sign_i
         ("coach", {"coach": {"prompt": "Coach.", "workflows": ["all"], "tools": ["hubspot"]}}, CRM),
     ],
 )
-def test_crm_screens_need_the_setting_and_the_tools(sign_in, configure, personas, agents, allowed):
+def test_crm_screens_need_the_setting_and_the_tools(
+    sign_in, configure, monkeypatch, personas, agents, allowed
+):
     configure(web=WEB, agents=agents)
+    monkeypatch.setattr("agentcore.server.report._write_receipt", lambda *_: None)  # for speed
     user = sign_in(RITA, personas)
     reported = set(user.run("me")["workflows"])
     assert reported & CRM == allowed

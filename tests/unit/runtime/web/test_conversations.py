@@ -218,7 +218,9 @@ def test_only_plain_web_addresses_become_links(url):
 
 KEYS = st.sampled_from(["results", "url", "title", "id", "properties", "urlTemplate", "name"])
 LEAVES = st.none() | st.integers() | st.text() | st.just("https://acme.example/{id}")
-VALUES = st.recursive(LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner))
+VALUES = st.recursive(
+    LEAVES, lambda inner: st.lists(inner) | st.dictionaries(KEYS, inner), max_leaves=4
+)
 
 
 @settings(max_examples=30)

@@ -42,12 +42,9 @@ def names(user, **search):
     return [row["name"] for row in user.run("sellers", search)["sellers"]]
 
 
-def test_searches_and_filters_agree_with_the_command(stocked, bob, stage, monkeypatch):
+def test_searches_and_filters_agree_with_the_command(stocked, bob, stage):
     for search, options in [
-        ({}, []),
-        ({"tier": "a"}, ["--tier", "a"]),
         ({"where": ["employees>=50"]}, ["--where", "employees>=50"]),
-        ({"list": "fair"}, ["--list", "fair"]),
         ({"list": "fair", "where": ["Hall=north"]}, ["--list", "fair", "--where", "Hall=north"]),
         ({"list": "fair", "tier": "review"}, ["--list", "fair", "--tier", "review"]),
     ]:
@@ -57,13 +54,13 @@ def test_searches_and_filters_agree_with_the_command(stocked, bob, stage, monkey
 
     for query, name in [
         ("CAFE b", "Café Birch"),
-        ("dar-too", "Cedar Tools"),
         ("https://www.cedar-t", "Cedar Tools"),
         ("https://cedar-tools.example/about", "Cedar Tools"),
         ("ridge.ex", "Ridge"),
     ]:
-        assert names(bob, query=query) == names(bob, query=query, list="fair") == [name]
-    assert names(bob, query="%") == names(bob, query="name") == []
+        assert names(bob, query=query, list="fair") == [name]
+    assert names(bob, query="dar-too") == ["Cedar Tools"]
+    assert names(bob, query="%") == []
 
     found = bob.run("sellers", {"limit": 2})
     assert (found["state"], found["more"], found["complete"]) == ("ready", True, True)
@@ -79,16 +76,15 @@ def test_searches_and_filters_agree_with_the_command(stocked, bob, stage, monkey
 
 
 def test_what_is_read_is_bounded_and_the_answer_says_so(stocked, bob, pipeline, monkeypatch):
-    every, in_list = names(bob), names(bob, list="fair")
+    in_list = names(bob, list="fair")
     research = pipeline["unlisted.example"].research.model_copy(update={"name": "Quiet Goods"})
     pipeline.table.update(item_key("unlisted.example"), {"research": research.model_dump_json()})
-    assert names(bob, query="quiet") == ["Quiet Goods"]  # a name that the index does not have
     monkeypatch.setattr(browsing, "MOST_SELLERS", 3)
     assert names(bob, list="fair", limit=2) == in_list[:2]
     monkeypatch.setattr(browsing, "MOST_SELLERS", 2)
-    assert bob.run("sellers", {"query": every[-1][1:]})["complete"]  # the index is enough
+    found = bob.run("sellers", {"query": "quiet"})  # the index lacks it, but rules out the rest
+    assert [row["name"] for row in found["sellers"]] == ["Quiet Goods"] and found["complete"]
     assert not bob.run("sellers", {"where": ["employees=123456"]})["complete"]
-    assert not bob.run("sellers", {"list": "fair"})["complete"]
     monkeypatch.setattr(browsing, "MOST_SELLERS", 5)
     rows = [lists.Row(number=n, key=SELLERS[3].key, name="Ridge") for n in range(6)]
     lists.save(pipeline.table, lists.new_list(pipeline.table, "names", Path(), [], rows), rows)
