@@ -8,6 +8,7 @@ from unittest import mock
 import pytest
 
 from morpheus_cdk import record
+from morpheus_cdk.release import Contents
 from morpheus_cdk.stages import load_stage
 from morpheus_cli.client.target import Target
 from morpheus_cli.operations import deploy
@@ -74,6 +75,25 @@ def test_settings_prompts_and_files_are_told_apart(dev, tmp_path):
     ]
     unrecorded = changes(dev, tmp_path, {}, new)
     assert "    + Be thorough." in unrecorded and "no record" in unrecorded[-1]
+
+
+@pytest.mark.parametrize(
+    ("was", "now", "expected"),
+    [
+        ("a", "a", [": unchanged."]),
+        ("a", "b", [" changed."]),
+        (None, "a", [" is new."]),
+        ("a", None, [" is removed."]),
+        (None, None, []),
+    ],
+)
+def test_a_change_to_the_page_is_named(dev, tmp_path, was, now, expected):
+    sides = [running("same.zip", recorded()) for _ in range(2)]
+    for side, page in zip(sides, (was, now), strict=True):
+        contents = Contents(models=[], lambdas={}, page=page).model_dump_json()
+        side[RUNTIME]["Resources"]["Agents1"]["Properties"]["Description"] = contents
+    lines = describe_changes(dev, Comparison(tmp_path, *sides, {}, set()))
+    assert [line.partition("app's page")[2] for line in lines if "page" in line] == expected
 
 
 def test_a_bundle_that_cannot_be_read_is_not_called_unchanged(dev, tmp_path):

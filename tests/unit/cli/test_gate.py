@@ -340,7 +340,8 @@ def test_live_keeps_its_grants_and_resources_while_a_candidate_is_tested(tmp_pat
             "Version": {"Type": "AWS::Lambda::Version", "DeletionPolicy": "RetainExceptOnCreate"},
         },
     }
-    new = {"Resources": {"Policy": policy("model", "browser")}}
+    choice = {parameter_name("Runtime", "f" * 16): {}}
+    new = {"Parameters": choice, "Resources": {"Policy": policy("model", "browser")}}
     (assembly := tmp_path / "assembly").mkdir()
     (assembly / "t.json").write_text(json.dumps(new))
     key = hashlib.sha256((assembly / "t.json").read_bytes()).hexdigest()
@@ -355,7 +356,7 @@ def test_live_keeps_its_grants_and_resources_while_a_candidate_is_tested(tmp_pat
     assert not write(new, "same") and write(deployed, "adding")
     written = (tmp_path / "adding/t.json").read_bytes()
     assert json.loads(written) == {
-        "Parameters": {"StateSecret": {}},
+        "Parameters": choice | {"StateSecret": {}},
         "Resources": {
             "Policy": policy("model", "browser", "sandbox"),
             "Guardrail": {"Type": "AWS::Bedrock::Guardrail"},

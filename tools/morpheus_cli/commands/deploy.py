@@ -42,7 +42,8 @@ def deploy(
         safe = " Callers keep their version unless promotion had begun." * smoke
         err.print(f"\nStopped.{safe} See `morpheus status --stage {stage}`, then deploy again.")
         raise
-    report(f"Version {version} is live in {stage}.", as_json, live_version=version)
+    web = f" The web app is at {url}" if (url := target.outputs.get("WebUrl")) else ""
+    report(f"Version {version} is live in {stage}.{web}", as_json, live_version=version)
 
 
 @app.command()
@@ -65,7 +66,7 @@ def rollback(
     stage: StageOption = "local",
     as_json: JsonOption = False,
 ) -> None:
-    """Make an earlier version of the runtime and the Lambdas live, until the next deploy."""
+    """Make an earlier version of the runtime, the Lambdas and the web app live, until a deploy."""
     from morpheus_cli.operations.rollback import roll_back
 
     was, now = roll_back(connect(stage), to, smoke)

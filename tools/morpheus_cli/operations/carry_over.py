@@ -23,17 +23,28 @@ _DAYS_KEPT = ("EventExpiryDuration", "RetentionInDays", "Days")  # by Memory and
 def carry_over(deployed: Template, new: Template) -> Template:
     """`new`, with all that it would remove from `deployed`."""
     merged = deepcopy(dict(new))
+    deployed = _with_new_choices(deployed, new)
     for section in ("Parameters", "Mappings", "Conditions", "Resources", "Outputs"):
         for id, item in deployed.get(section, {}).items():
-            is_choice = section == "Parameters" and part_of(id)
-            if is_choice or (section == "Resources" and _stays_anyway(item)):
+            if section == "Resources" and _stays_anyway(item):
                 continue
             kept = merged.setdefault(section, {}).setdefault(id, item)
             if section == "Resources":
                 _keep_as_long(kept.get("Properties", {}), item.get("Properties", {}))
+                origins = _origins(kept)
+                origins += [origin for origin in _origins(item)[1:] if origin not in origins]
             if section == "Resources" and kept["Type"] == item["Type"] in _POLICIES:
                 _keep_grants(merged["Resources"], id, item, upgrade.gains_versions(deployed, new))
     return merged
+
+
+def _with_new_choices(deployed: Template, new: Template) -> Any:
+    """Each release renames its parts' parameters, and what is carried over may refer to them."""
+    names = {part: name for name in new.get("Parameters", {}) if (part := part_of(name))}
+    text = json.dumps(deployed)
+    for name in deployed.get("Parameters", {}):
+        text = text.replace(name, names.get(part_of(name) or "", name))
+    return json.loads(text)
 
 
 def _keep_grants(resources: dict[str, Any], id: str, deployed: Template, apart: bool) -> None:
@@ -52,6 +63,15 @@ def _keep_as_long(now: dict[str, Any], was: Template) -> None:
     for name in _DAYS_KEPT:
         if isinstance(now.get(name), int) and isinstance(was.get(name), int):
             now[name] = max(now[name], was[name])
+
+
+def _origins(resource: Template) -> list[Any]:
+    """A content security policy's fixed part, and then each origin that the page may call."""
+    headers = resource.get("Properties", {}).get("ResponseHeadersPolicyConfig", {})
+    match headers.get("SecurityHeadersConfig", {}).get("ContentSecurityPolicy"):
+        case {"ContentSecurityPolicy": {"Fn::Join": [" ", list() as parts]}}:
+            return parts
+    return []
 
 
 def _stays_anyway(resource: Template) -> bool:

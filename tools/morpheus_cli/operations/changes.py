@@ -12,10 +12,10 @@ from botocore.exceptions import BotoCoreError, ClientError
 from pydantic_core import to_jsonable_python
 
 from morpheus_cdk.record import recorded_settings
-from morpheus_cdk.release import RUNTIME
+from morpheus_cdk.release import RUNTIME, Contents
 from morpheus_cdk.settings.differences import Difference, differences
 from morpheus_cdk.settings.schema import fields_of, type_at
-from morpheus_cdk.stateful import Templates
+from morpheus_cdk.stateful import Template, Templates
 from morpheus_cli.client.target import Target
 from morpheus_cli.operations.templates import Comparison
 from morpheus_cli.operations.versions import describe
@@ -48,6 +48,7 @@ def describe_changes(target: Target, comparison: Comparison, live: str | None = 
             "The deployed stage has no record of its infrastructure settings, such as"
             " memory.expiry_days. This once, only the template diff shows changes to those."
         )
+    page = _page(target, comparison.deployed[runtime], comparison.new[runtime], live)
     try:
         pairs += _changed_bundles(target, comparison, live)
     except (ClientError, BotoCoreError) as error:
@@ -55,11 +56,27 @@ def describe_changes(target: Target, comparison: Comparison, live: str | None = 
             f"A bundle changes, but the deployed one could not be read ({error}). So prompts,"
             " agents' and enrichment's settings, code, corpora and extensions were not compared."
         )
-        return [*_settings(pairs), *notes]
+        return [*_settings(pairs), *page, *notes]
     extensions = set(target.settings.extensions)
     extensions.update(name for old, _ in pairs for name in old.settings.get("extensions", ()))
     settings = list(_settings(pairs)) or ["No prompt changes, nor any setting that was compared."]
-    return [*settings, *_files(pairs, extensions), *notes]
+    return [*settings, *_files(pairs, extensions), *page, *notes]
+
+
+def _page(target: Target, deployed: Template, new: Template, live: str | None) -> list[str]:
+    before = describe(target, live)[1] if live else _contents(deployed)
+    was, now = (contents and contents.page for contents in (before, _contents(new)))
+    if was and now:
+        return ["The web app's page: unchanged." if was == now else "The web app's page changed."]
+    return [f"The web app's page is {'new' if now else 'removed'}."] if was or now else []
+
+
+def _contents(template: Template) -> Contents | None:
+    for id, resource in template["Resources"].items():
+        match resource.get("Properties"):
+            case {"AgentRuntimeArtifact": _, "Description": str(text)} if id.startswith("Agents"):
+                return Contents.model_validate_json(text)
+    return None
 
 
 def _changed_bundles(

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 from botocore.exceptions import BotoCoreError, ClientError
 
-from morpheus_cdk.release import NEWEST, NONE, RUNTIME, STACKS, part_of
+from morpheus_cdk.release import NEWEST, NONE, RUNTIME, STACKS, WEB_RUNTIME, part_of
 from morpheus_cdk.settings.stage import CANDIDATE, ENDPOINT
 from morpheus_cdk.stages import find_project, own_project
 from morpheus_cdk.stateful import Templates, data_losses, why_dropped
@@ -153,10 +153,14 @@ def _choices(
     held: str | None = None,
 ) -> list[str]:
     """The options that keep callers on those versions. With None, they get the new ones."""
+    templates = dict(comparison.new)
+    if stay_on and WEB_RUNTIME in stay_on and RUNTIME in stay_on:  # so also one that is to go
+        key = target.settings.stack_name("Runtime")
+        templates[key] = carry_over.carry_over(comparison.deployed[key], templates[key])
     return [
         f"--parameters={stack}:{name}={NEWEST if stay_on is None else stay_on.get(part, NONE)}"
         for stack in map(target.settings.stack_name, reversed(STACKS))
-        for name in comparison.new.get(stack, {}).get("Parameters", {})
+        for name in templates.get(stack, {}).get("Parameters", {})
         if (part := part_of(name)) and stack != held
     ]
 

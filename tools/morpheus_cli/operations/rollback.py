@@ -1,8 +1,17 @@
 """The versions that a stage keeps, and rolling back to one."""
 
+from collections.abc import Callable
 from contextlib import suppress
 
-from morpheus_cdk.release import RUNTIME, Contents, history_path, short_ids
+from morpheus_cdk.release import (
+    NONE,
+    RUNTIME,
+    WEB_RUNTIME,
+    Contents,
+    history_path,
+    short_ids,
+    web_history_path,
+)
 from morpheus_cdk.settings.stage import CANDIDATE
 from morpheus_cli.client.target import Target
 from morpheus_cli.operations.smoke import Smoke
@@ -75,6 +84,7 @@ def roll_back(target: Target, to: int | None, smoke: bool) -> tuple[str, str]:
             f" {', '.join(sorted(kept, key=int))}, and `live` is on {was}.",
         )
     versions = {RUNTIME: version} | _lambda_versions(target, version, kept[version])
+    versions |= _web_versions(target, version, kept[version])
     if smoke:
         try:
             _check_grants(target, kept[version])
@@ -100,12 +110,12 @@ def _versions_to_choose_from(target: Target) -> dict[str, Contents | None]:
     return kept
 
 
-def _history(target: Target) -> list[str]:
+def _history(target: Target, path_of: Callable[[str], str] = history_path) -> list[str]:
     """Each version that went live, the oldest first. Parameter Store keeps the last 100."""
     if RUNTIME not in newest_versions(target):
         return []
     pages = target.aws.ssm.get_paginator("get_parameter_history")
-    found = pages.paginate(Name=history_path(target.settings.stack_name("Runtime")))
+    found = pages.paginate(Name=path_of(target.settings.stack_name("Runtime")))
     entries = sorted(found.search("Parameters[]"), key=lambda entry: entry["Version"])
     return [entry["Value"] for entry in entries]
 
@@ -142,4 +152,20 @@ def _lambda_versions(target: Target, version: str, contents: Contents | None) ->
         else:
             note = f"Version {version} has no {part} Lambda, so that one keeps its code."
             err.print(note, style="yellow")
+    return versions
+
+
+def _web_versions(target: Target, version: str, contents: Contents | None) -> Versions:
+    """The web runtime's that was last live beside `version`. The page follows by itself."""
+    versions, has_page = {}, bool(contents and contents.page)
+    if WEB_RUNTIME in newest_versions(target):
+        pairs = dict(pair.split() for pair in _history(target, web_history_path) if pair != NONE)
+        has_page = has_page and version in pairs
+        versions[WEB_RUNTIME] = pairs[version] if has_page else NONE
+    if "WebUrl" in target.outputs and not has_page:
+        err.print(
+            f"Version {version} is from before the web app was turned on. While it is live, reps"
+            " are told that the app is not available. Its users and their data are kept.",
+            style="yellow",
+        )
     return versions
