@@ -18,11 +18,14 @@ ENTRY_POINTS = {
     "enrichment.handlers.intake.process": "Intake",
     "enrichment.handlers.scorer.process": "Scorer",
     "enrichment.handlers.writer.process": "Writer",
+    "morpheus_cdk.constructs.page_files.handler": "WebKeeper",
 }
 _ACTIONS = {
     "ConverseStream": "bedrock:InvokeModelWithResponseStream",
     "Converse": "bedrock:InvokeModel",
     "TransactWriteItems": "dynamodb:UpdateItem",  # `Table` puts nothing else in one
+    "DeleteObjects": "s3:DeleteObject",
+    "ListObjectsV2": "s3:ListBucket",
     "SendMessageBatch": "sqs:SendMessage",
 }
 
@@ -104,6 +107,9 @@ def _resource(service, operation, params):
         case "secretsmanager", {"SecretId": arn}:
             named = re.search(r"hubspot-oauth|hubspot-webhook|hubspot|tavily", arn)
             return f"secret/{named[0]}" if named else "test's own"
+        case "s3", {"Bucket": bucket}:
+            (first, *_) = params.get("Delete", {}).get("Objects", [params])
+            return f"bucket/{bucket}/{first.get('Key', '')}".rstrip("/")
         case "sqs", {"QueueUrl": url}:
             return f"queue/{url.rpartition('/')[2]}"
         case _, {"modelId": model}:

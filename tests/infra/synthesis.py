@@ -10,6 +10,11 @@ from morpheus_cdk.settings.stage import Stage
 from morpheus_cdk.stages import load_stage
 
 PROJECT = Path(__file__).parents[2]
+CUSTOM_ADDRESS = {
+    "web.domain": "sales.example.com",
+    "web.certificate_arn": "arn:aws:acm:us-east-1:123456789012:certificate/0123-abcd",
+    "web.acl_arn": "arn:aws:wafv2:us-east-1:123456789012:global/webacl/sales/0123-abcd",
+}
 EVERYTHING = {
     "account": "123456789012",
     "region": "eu-central-1",
@@ -18,6 +23,9 @@ EVERYTHING = {
     "identity.mode": "jwt",
     "identity.discovery_url": "https://login.example.com/.well-known/openid-configuration",
     "identity.audiences": "morpheus",
+    "web.enabled": "true",
+    "web.oidc.client_id": "morpheus",
+    **CUSTOM_ADDRESS,
     "voice.enabled": "true",
     "knowledge.store": "knowledge_base",
     "monitoring.alarm_email": "oncall@example.com",

@@ -34,6 +34,16 @@ NOT_NEEDED = {
         "s3express:CreateSession": "Ours are not directory buckets.",
         "kms:Decrypt|kms:GenerateDataKey": "Keys that AWS manages encrypt these buckets.",
     },
+    "s3:PutObject": {
+        "s3:PutObject(Acl|Tagging)": "No ACL or tag is sent.",
+        "s3express:CreateSession": "Ours are not directory buckets.",
+        "kms:Decrypt|kms:GenerateDataKey": "S3's own keys encrypt the page's bucket.",
+    },
+    "s3:DeleteObject": {
+        "s3:DeleteObjectVersion": "The page's bucket keeps no versions.",
+        "s3:PutLifeCycleConfiguration": "It is about denying access.",
+        "s3express:CreateSession": "Ours are not directory buckets.",
+    },
     "s3:ListBucket": {"s3express:CreateSession": "Ours are not directory buckets."},
 }
 

@@ -245,7 +245,7 @@ def test_settings_for_enrichment_a_profile_and_an_existing_guardrail(synth):
     key = "arn:aws:kms:us-east-1:111122223333:key/abc-123"
     dev = synth("dev", **settings, **{"existing.guardrail_key_arn": key})
     assert any(key in statement["Resource"] for statement in dev.statements("Runtime"))
-    runtime = dev.only("Runtime", "AWS::BedrockAgentCore::Runtime")["Properties"]
+    runtime = dev.runtime["Resources"]["Agents8DC46436"]["Properties"]
     assert [runtime["EnvironmentVariables"][f"GUARDRAIL_{key}"] for key in ("ID", "VERSION")] == [
         guardrail,
         "3",

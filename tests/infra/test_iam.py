@@ -20,6 +20,7 @@ from morpheus_sales.sellers import erasure, lists
 from tests.aws_calls import CALLS
 from tests.infra.iam.roles import Roles
 from tests.infra.synthesis import EVERYTHING, listed, synthesize
+from tests.unit.cdk.test_page_files import bucket
 from tests.unit.enrichment.conftest import crm, later, pipeline
 from tests.unit.enrichment.test_migration import store_format_1
 from tests.unit.enrichment.webhooks import change, signature_headers
@@ -44,6 +45,7 @@ REASONS = {
     "Intake": LAMBDA,
     "Scorer": LAMBDA | {"sqs:(ReceiveMessage|DeleteMessage)": POLLING},
     "Writer": WORKER,
+    "WebKeeper": LAMBDA,
 }
 # AWS offers no resource to name for these.
 ANY_RESOURCE = r"xray:.*|cloudwatch:PutMetricData|ec2:.*|.*:ConnectBrowserAutomationStream"
@@ -51,8 +53,7 @@ ANY_RESOURCE = r"xray:.*|cloudwatch:PutMetricData|ec2:.*|.*:ConnectBrowserAutoma
 
 @pytest.fixture(scope="module")
 def stage():
-    web = {"web.enabled": "true", "web.oidc.client_id": "page"}
-    return synthesize("prod", **EVERYTHING | web | {"region": "us-east-1"})
+    return synthesize("prod", **EVERYTHING | {"region": "us-east-1"})
 
 
 def tour_the_runtime(invoke, configure, standins, monkeypatch):
@@ -125,6 +126,13 @@ def tour_the_web_app(user):
     assert user.run("correct", seller | {"field": "employees", "value": "7"})
 
 
+def tour_the_page(bucket):
+    bucket.tell("PageBucket", "Create")
+    bucket.upload(1)
+    bucket.publish(1)
+    bucket.tell("PageBucket", "Delete")
+
+
 def test_every_call_is_allowed_and_every_action_is_used(
     stage,
     invoke,
@@ -134,6 +142,7 @@ def test_every_call_is_allowed_and_every_action_is_used(
     pipeline,
     crm,
     later,
+    bucket,
     request,
 ):
     # Other tests set models that this stage does not, and secrets of their own.
@@ -143,6 +152,7 @@ def test_every_call_is_allowed_and_every_action_is_used(
     tour_enrichment(pipeline, crm, later)
     request.getfixturevalue("hubspot_queue")
     tour_the_web_app(request.getfixturevalue("bob"))
+    tour_the_page(bucket)
     roles = Roles(stage)
     assert roles.denied(CALLS) == {}
     for component, reasons in REASONS.items():

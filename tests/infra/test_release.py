@@ -25,6 +25,8 @@ def deployed(template, choice):
                 return not value(one)
             case {"Fn::Or": parts}:
                 return any(map(value, parts))
+            case list():
+                return [*map(value, part)]
             case dict():
                 return {key: value(item) for key, item in part.items()}
         return part
@@ -121,7 +123,7 @@ def test_each_new_lambda_version_has_a_changed_function_to_publish(synth, dev):
 def test_only_a_changed_release_makes_cdk_forget_a_rollback(synth, dev):
     lite = "us.amazon.nova-lite-v1:0"
     same = synth("dev", **{"runtime.rollback_scorer_models": lite, "tags.team": "sales"})
-    assert choices(same) == choices(dev) and len(choices(dev)) == 4
+    assert choices(same) == choices(dev) and len(choices(dev)) == 5
     assert lite in str(same.statements("Enrichment")) and lite not in str(same.runtime)
 
     def change_a_lambda(stacks):

@@ -7,6 +7,7 @@ import pytest
 
 from morpheus_cdk.bundling import bundler as bundling
 from morpheus_cdk.constructs.function import VPC_ACTIONS
+from morpheus_cdk.settings.stage import LONGEST_ARN_WITH_WEB
 from morpheus_llm.metrics import Metric
 from tests.infra.synthesis import listed, text_of
 
@@ -14,7 +15,7 @@ RUNTIME = "AWS::BedrockAgentCore::Runtime"
 
 
 def properties(stage):
-    return stage.only("Runtime", RUNTIME)["Properties"]
+    return stage.runtime["Resources"]["Agents8DC46436"]["Properties"]
 
 
 def granted(stage, action):
@@ -78,15 +79,20 @@ def test_an_upgrade_replaces_a_declared_log_group_and_keeps_the_old_one(dev, id)
     assert (group["UpdateReplacePolicy"], group["DeletionPolicy"]) == ("Retain", "Delete")
 
 
-def test_the_environment_fits_v2s_limit_with_the_longest_values(everything):
+@pytest.mark.parametrize("web", [False, True])
+def test_the_environment_fits_v2s_limit_with_the_longest_values(everything, web):
+    secrets = ["HUBSPOT_SECRET_ID", "HUBSPOT_OAUTH_SECRET_ID", "TAVILY_SECRET_ID"]
     longest = {
         "STAGE": 20,
         "MEMORY_ID": 59,
         "TABLE_NAME": 80,
-        **dict.fromkeys(["HUBSPOT_SECRET_ID", "HUBSPOT_OAUTH_SECRET_ID", "TAVILY_SECRET_ID"], 256),
+        "HUBSPOT_QUEUE_URL": 134,
+        **dict.fromkeys(secrets, LONGEST_ARN_WITH_WEB if web else 256),
         **dict.fromkeys(["GUARDRAIL_ID", "GUARDRAIL_VERSION", "KNOWLEDGE_BASE_ID"], 12),
     }
-    environment = properties(everything)["EnvironmentVariables"]
+    environment = properties(everything)["EnvironmentVariables"] | {"CALLERS": "web"}
+    if not web:
+        del environment["CALLERS"], environment["HUBSPOT_QUEUE_URL"]
     assert {name for name, value in environment.items() if isinstance(value, dict)} < set(longest)
     sizes = [len(name) + longest.get(name, len(value)) + 2 for name, value in environment.items()]
     assert sum(sizes) < 1500
@@ -150,6 +156,7 @@ def test_optional_packages_are_bundled_only_where_on(tmp_path, monkeypatch, over
         lambda self, extra: asked.append(extra) or self.placeholder(),
     )
     monkeypatch.setattr(bundling.Bundler, "for_script", lambda self, *_: self.placeholder())
+    monkeypatch.setattr(bundling.Bundler, "for_page", bundling.Bundler.placeholder)
     app = App(outdir=str(tmp_path), context={"aws:cdk:bundling-stacks": ["*-Runtime"]})
     add_stage(app, load_stage("dev", overrides), tmp_path)
     assert asked == [groups]

@@ -8,7 +8,7 @@ import pytest
 from cfnlint.api import ManualArgs, lint
 from cfnlint.schema import PROVIDER_SCHEMA_MANAGER
 
-from morpheus_cdk.stateful import STATEFUL
+from morpheus_cdk.stateful import PAGE_BUCKET, STATEFUL
 from morpheus_cdk.stateful import data_losses as losses_by_stack
 from morpheus_llm.memory_ids import NAMESPACES
 from morpheus_llm.settings import OWN_SECRETS
@@ -84,7 +84,8 @@ def data_losses(deployed, new):
 
 
 def stateful(template):
-    return {id: found for id, found in template["Resources"].items() if found["Type"] in STATEFUL}
+    resources = (item for item in template["Resources"].items() if item[0] != PAGE_BUCKET)
+    return {id: found for id, found in resources if found["Type"] in STATEFUL}
 
 
 def test_pinned_ids_and_replacing_properties(everything):

@@ -50,7 +50,7 @@ def add_runtime_alarms(
             "WebServiceErrors",
             metric=_service_errors(stage.web_runtime_name, web_arn),
             at_least=5,
-            description=f"AgentCore is failing the web app's calls. {read_logs}",
+            description=f"AgentCore is failing or refusing the web app's calls. {read_logs}",
         )
     for workflow in workflows:  # the stage's total includes enrichment, which may take longer
         alarm(

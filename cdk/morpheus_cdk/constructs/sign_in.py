@@ -38,10 +38,10 @@ class SignIn:
         return self.issuer + DISCOVERY
 
 
-def add_sign_in(scope: Construct, stage: Stage, url: str) -> SignIn:
-    """`url` is the page's address."""
+def add_sign_in(scope: Construct, stage: Stage, urls: list[str]) -> SignIn:
+    """`urls` are the page's addresses, and invitations name the first."""
     if stage.has_user_pool:
-        return UserPool(scope, "Users", stage=stage, url=url).sign_in
+        return UserPool(scope, "Users", stage=stage, urls=urls).sign_in
     oidc = stage.web.oidc
     audience = oidc.audience or oidc.client_id
     return SignIn(_own_issuer(stage), oidc.client_id, audience, oidc.scope, oidc.token)
@@ -71,10 +71,10 @@ def _domain_prefix() -> str:
 
 
 class UserPool(Construct):
-    def __init__(self, scope: Construct, id: str, *, stage: Stage, url: str) -> None:
+    def __init__(self, scope: Construct, id: str, *, stage: Stage, urls: list[str]) -> None:
         super().__init__(scope, id)
-        pool = self._pool(stage, url)
-        client = self._client(pool, url)
+        pool = self._pool(stage, urls[0])
+        client = self._client(pool, urls)
         cognito.CfnUserPoolDomain(self, "Domain", user_pool_id=pool.ref, domain=_domain_prefix())
         CfnOutput(Stack.of(self), "UserPoolId", value=pool.ref)
         CfnOutput(Stack.of(self), "WebClientId", value=client.ref)
@@ -126,7 +126,7 @@ class UserPool(Construct):
             exempt(pool, "COG2", "The setting web.mfa turns it on.")
         return pool
 
-    def _client(self, pool: Pool, url: str) -> Client:
+    def _client(self, pool: Pool, urls: list[str]) -> Client:
         return Client(
             self,
             "Client",
@@ -137,8 +137,8 @@ class UserPool(Construct):
             allowed_o_auth_flows_user_pool_client=True,
             allowed_o_auth_flows=["code"],
             allowed_o_auth_scopes=[*SCOPES],
-            callback_ur_ls=[f"{url}/callback"],
-            logout_ur_ls=[f"{url}/"],
+            callback_ur_ls=[f"{url}/callback" for url in urls],
+            logout_ur_ls=[f"{url}/" for url in urls],
             # Unset, it allows signing in through the API, whose tokens have the admin scope.
             explicit_auth_flows=["ALLOW_REFRESH_TOKEN_AUTH"],
             read_attributes=["email", "email_verified", PERSONA_ATTRIBUTE],

@@ -7,7 +7,7 @@ bookmarks and phone systems hold. The Runtime stack says which page it serves.
 from pathlib import Path
 from typing import Any
 
-from aws_cdk import CfnOutput, CustomResource, Duration, RemovalPolicy, Stack
+from aws_cdk import CfnOutput, CustomResource, Duration, RemovalPolicy, Stack, Token
 from aws_cdk import aws_cloudfront as cloudfront
 from aws_cdk import aws_iam as iam
 from aws_cdk import aws_s3 as s3
@@ -41,11 +41,13 @@ def agentcore_origin(stage: Stage) -> str:
 
 
 def content_security_policy(stage: Stage) -> str:
-    calls = " ".join(["'self'", agentcore_origin(stage), *sign_in_origins(stage)])
+    """The origins stay apart in the template, so that a gated deploy can keep the live page's."""
     own = [f"{kind}-src 'self'" for kind in ("script", "style", "img")]
     none = [f"{name} 'none'" for name in ("frame-ancestors", "base-uri", "form-action")]
     no_markup = ["require-trusted-types-for 'script'", "trusted-types 'none'"]
-    return "; ".join(["default-src 'none'", *own, f"connect-src {calls}", *none, *no_markup])
+    fixed = "; ".join(["default-src 'none'", *own, *none, *no_markup, "connect-src 'self'"])
+    origins = [agentcore_origin(stage), *sign_in_origins(stage)]
+    return Token.as_string({"Fn::Join": [" ", [fixed, *origins]]})
 
 
 class Site(Construct):
@@ -58,9 +60,10 @@ class Site(Construct):
         self._let_read(distribution)
         self.bucket_name = shared(self, self.bucket.bucket_name)
         self.service_token = shared(self, self._add_keeper(bundler))
-        url = f"https://{stage.web.domain or distribution.attr_domain_name}"
-        self.sign_in = add_sign_in(self, stage, url)
-        CfnOutput(Stack.of(self), "WebUrl", value=url)
+        hosts = filter(None, (stage.web.domain, distribution.attr_domain_name))
+        urls = [f"https://{host}" for host in hosts]
+        self.sign_in = add_sign_in(self, stage, urls)
+        CfnOutput(Stack.of(self), "WebUrl", value=urls[0])
         CfnOutput(Stack.of(self), "WebBucketName", value=self.bucket.bucket_name)
         if stage.web.domain:
             CfnOutput(Stack.of(self), "WebDnsTarget", value=distribution.attr_domain_name)

@@ -70,6 +70,7 @@ class Page(Construct):
         self._site, self._runtime = site, agents.resource
         files = assets.Asset(self, "Files", path=str(page.path), asset_hash=page.digest)
         upload = self._resource(
+            "Upload",
             "PageUpload",
             agents.resource.attr_agent_runtime_version,
             ZipBucket=files.s3_bucket_name,
@@ -77,15 +78,15 @@ class Page(Construct):
             # CloudFormation would take a `{{` in the notice for a reference to resolve.
             Config=json.dumps(_config(stage, site.sign_in, runtime_arn)).replace("{{", r"{\u007b"),
         )
-        live = self._resource("LivePage", agents.live.version)
+        live = self._resource("Live", "LivePage", agents.live.version)
         live.node.add_dependency(upload, agents.live_endpoint)
         agents.live.require(live)
 
-    def _resource(self, kind: str, version: str, **properties: str) -> CustomResource:
+    def _resource(self, id: str, kind: str, version: str, **properties: str) -> CustomResource:
         folder = f"versions/{self._runtime.attr_agent_runtime_id}/{version}/"
         return CustomResource(
             self,
-            kind,
+            id,
             resource_type=f"Custom::{kind}",
             service_token=self._site.service_token,
             service_timeout=Duration.minutes(10),

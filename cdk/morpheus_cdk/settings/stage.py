@@ -12,7 +12,7 @@ from agentcore.config.settings import RuntimeSettings
 from morpheus_cdk.settings.evals import Evals
 from morpheus_cdk.settings.names import slug_of
 from morpheus_cdk.settings.pipeline import Pipeline
-from morpheus_llm.settings import SecretName, Settings
+from morpheus_llm.settings import OWN_SECRETS, SecretName, Settings
 from morpheus_sales.settings import EnrichmentSettings
 
 Architecture = Literal["arm64", "x86_64"]
@@ -44,6 +44,7 @@ SecretArn = Annotated[
         max_length=256,  # three of them must fit in the runtime's 1.5 KB environment
     ),
 ]
+LONGEST_ARN_WITH_WEB = 200
 TagKey = Annotated[str, Field(pattern=r"^[a-zA-Z0-9 .:/=+@_-]{1,128}$")]
 TagValue = Annotated[
     str, Field(pattern=r"^[a-zA-Z0-9 .:/=+@_-]{1,256}$", coerce_numbers_to_str=True)
@@ -246,6 +247,13 @@ class Stage(RuntimeSettings):
         if unknown := self.existing.secrets.keys() - self.all_secrets.keys():
             names = ", ".join(self.all_secrets)
             raise ValueError(f"existing.secrets.{min(unknown)} is none of the secrets: {names}")
+        for name in OWN_SECRETS if self.web.enabled else ():
+            if len(self.existing.secrets.get(name, "")) > LONGEST_ARN_WITH_WEB:
+                raise ValueError(
+                    f"with the web app, the runtime's environment has room for an ARN of"
+                    f" {LONGEST_ARN_WITH_WEB} characters. Use a secret with a shorter name for"
+                    f" existing.secrets.{name}"
+                )
         arns = self.existing.model_dump(
             include={"kms_key_arn", "guardrail_arn", "guardrail_key_arn"}
         )

@@ -25,7 +25,6 @@ Value = Annotated[str, Field(max_length=20_000, coerce_numbers_to_str=True)]
 Corpus = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9_-]{0,47}$")]
 Host = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:\d+)?$")]
 Origin = Annotated[str, Field(pattern=r"^https?://[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:\d+)?$")]
-DiscoveryUrl = Annotated[str, Field(pattern=r"^(https?://.+/\.well-known/openid-configuration)?$")]
 
 PERSONA_ATTRIBUTE = "custom:persona"  # in the web app's user pool, and so in its ID tokens
 DO_NOT_CALL = "morpheus_do_not_call"  # HubSpot has no such contact property of its own
@@ -86,7 +85,9 @@ class McpServer(Settings):
 class Identity(Settings):
     mode: Literal["iam", "jwt"] = "iam"
     """`iam`: a trusted backend names tenant, actor and persona. `jwt`: the token does."""
-    discovery_url: DiscoveryUrl = ""
+    discovery_url: str = Field(
+        default="", pattern=r"^(https?://.+/\.well-known/openid-configuration)?$"
+    )
     """The OIDC issuer's discovery document."""
     audiences: tuple[str, ...] = ()
     """Accepted `aud` claims."""
@@ -109,11 +110,13 @@ class Identity(Settings):
 
 
 class WebOidc(Settings):
-    discovery_url: DiscoveryUrl = ""
+    discovery_url: str = Field(
+        default="", pattern=r"^(https?://[\w.:-]+(/\S*)?/\.well-known/openid-configuration)?$"
+    )
     """Sign in at your company's issuer, which has this discovery document, in place of Cognito."""
     client_id: str = Field(default="", max_length=256)
     """The page's client there: a single-page app with the code flow and no secret."""
-    scope: str = Field(default="openid email", pattern=r"(^| )openid( |$)", max_length=1000)
+    scope: str = Field(default="openid email profile", pattern=r"(^| )openid( |$)", max_length=1000)
     """The scopes to ask for, with `openid`. Most issuers renew only with `offline_access`."""
     token: Literal["id", "access"] = "id"
     """The token that the page sends to the runtime."""
@@ -325,9 +328,27 @@ class RuntimeSettings(Settings):
                 raise ValueError("web.oidc.client_id needs web.oidc.discovery_url")
             return self
         if not oidc.client_id:
-            raise ValueError("set web.oidc.client_id to the page's client at your issuer")
+            raise ValueError(
+                "set web.oidc.client_id to the web app's client at your issuer, or web.enabled to"
+                " false"
+            )
         if self.web.mfa:
             raise ValueError("web.mfa is for Cognito. Remove it, and require MFA at your issuer")
+        if self.has_web_runtime:
+            return self
+        identity = self.identity
+        if oidc.discovery_url not in ("", identity.discovery_url):
+            raise ValueError("remove web.oidc.discovery_url: the page signs in at identity's")
+        if identity.audiences and (oidc.audience or oidc.client_id) not in identity.audiences:
+            raise ValueError(
+                "the runtime would refuse the page's tokens. Add web.oidc.client_id to"
+                " identity.audiences, or set web.oidc.audience to one of those"
+            )
+        if identity.clients and (oidc.token == "id" or oidc.client_id not in identity.clients):
+            raise ValueError(
+                "the runtime would refuse the page's tokens. Add web.oidc.client_id to"
+                ' identity.clients, and set web.oidc.token = "access"'
+            )
         return self
 
     @field_validator("phone_region")

@@ -40,7 +40,7 @@ class Roles:
         }
         self.parameters = synthesized.runtime["Parameters"] | synthesized.enrichment["Parameters"]
         self.statements = {}
-        for component in ("Agents", "Intake", "Scorer", "Writer"):
+        for component in ("Agents", "Intake", "Scorer", "Writer", "WebKeeper"):
             policy = self.resources[self._id("AWS::IAM::Policy", f"{component}Role")]
             written = policy["Properties"]["PolicyDocument"]["Statement"]
             self.statements[component] = self._resolve(written)
@@ -86,6 +86,11 @@ class Roles:
                 yield model, {"bedrock:InferenceProfileArn": profile}
         elif kind in ("browser", "code-interpreter"):
             yield f"arn:aws:bedrock-agentcore:{REGION}:aws:{call.resource}", {}
+        elif kind == "bucket":
+            bucket, slash, key = name.partition("/")
+            upload = self.resources[self._id("Custom::PageUpload")]["Properties"]
+            real = {"page": "WebFiles", "cdk-assets": upload["ZipBucket"]}[bucket]
+            yield f"arn:aws:s3:::{real}{slash}{key}", {}
         elif kind == "secret":
             yield self._resolve(self._output(f"{name.title().replace('-', '')}SecretId")), {}
         elif kind == "queue":
@@ -111,6 +116,8 @@ class Roles:
         return next(p["Properties"]["Value"] for p in found if p["Properties"]["Name"] == name)
 
     def _arn(self, id):
+        if self.resources[id]["Type"] == "AWS::S3::Bucket":
+            return f"arn:aws:s3:::{id}"
         service, prefix = _ARNS[self.resources[id]["Type"]]
         return f"arn:aws:{service}:{REGION}:{ACCOUNT}:{prefix}{id}"
 

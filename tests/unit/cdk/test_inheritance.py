@@ -63,6 +63,14 @@ def test_a_copy_leaves_the_accounts_set_up_and_secrets_to_its_parent(project):
     assert not (copy.pipeline.repository or copy.existing.secrets)
 
 
+def test_a_domain_stays_with_the_stage_that_names_it(project):
+    certificate = "arn:aws:acm:us-east-1:123456789012:certificate/1"
+    web = f"[web]\nenabled = true\ndomain = 'a.example'\ncertificate_arn = '{certificate}'"
+    folder = project(a=web, b="extends = 'a'")
+    found = [load_stage(name, {}, folder).web for name in ("a", "b", "a@pr-1")]
+    assert [each.domain for each in found if each.enabled] == ["a.example", "", ""]
+
+
 @pytest.mark.parametrize(
     ("name", "files", "expected"),
     [

@@ -119,7 +119,7 @@ def test_a_call_is_repeated_only_when_it_was_refused_before_it_ran(dev, monkeypa
 def test_a_jwt_stage_is_called_with_the_token_and_no_signature(dev, standins, monkeypatch):
     issuer = "https://issuer.example/.well-known/openid-configuration"
     identity = json.dumps({"mode": "jwt", "discovery_url": issuer, "audiences": ["a"]})
-    settings = load_stage("dev", {"identity": identity})
+    settings = load_stage("prod", {"identity": identity})
     arn = "arn:aws:bedrock-agentcore:us-east-1:123456789012:runtime/morpheus_dev-0123456789"
     with pytest.raises(MorpheusError, match="MORPHEUS_TOKEN"):
         list(runtime_client.invoke(dev.aws, arn, settings, b"{}", None))

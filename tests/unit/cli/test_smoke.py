@@ -262,6 +262,6 @@ def test_the_plan_is_read_from_a_projects_extensions(tmp_path):
         "print('noise')\n"
         "WORKFLOWS['ask'] = WORKFLOWS['research']\n"
     )
-    plan = load_plan(load_stage("dev", {"extensions": "acme"}), tmp_path)
+    plan = load_plan(load_stage("prod", {"extensions": "acme"}), tmp_path)
     assert plan.workflows["ask"].personas == ["sales_rep", "dialler"]
     assert plan.workflows["ask"].input == {"prompt": "Say hello in one word."}
