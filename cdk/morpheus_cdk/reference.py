@@ -9,7 +9,7 @@ from typing import Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from morpheus_cdk.settings.schema import Key, bare, documented, is_list, is_table
+from morpheus_cdk.settings.schema import Key, bare, documented, is_list, is_table, meaning_of
 
 MARKER = "<!-- The rest is written by `uv run python -m morpheus_cdk.reference`. -->\n"
 NAMES = {str: "text", int: "whole number", float: "number", bool: "`true`, `false`", date: "date"}
@@ -26,7 +26,7 @@ def tables() -> str:
         lines += ["", f"### `[{name}]`" if name else "### Top level", ""]
         lines += ["| Key | Takes | Default | Meaning |", "|---|---|---|---|"]
         for key, field in settings:
-            meaning = " ".join((field.description or "").split())
+            meaning = meaning_of(key)
             lines.append(f"| `{'.'.join(key)}` | {_takes(field)} | {_default(field)} | {meaning} |")
     return "\n".join(lines) + "\n"
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from pydantic_core import ErrorDetails
 
-from morpheus_cdk.settings.schema import Key, documented, fields_of, type_at
+from morpheus_cdk.settings.schema import Key, documented, fields_of, meaning_of, type_at
 from morpheus_llm.errors import MorpheusError
 
 LONGEST = 600
@@ -56,8 +56,7 @@ def describe(error: ErrorDetails, key: Key) -> str:
     elif error["type"] == "literal_error":
         problem += did_you_mean(str(error["input"]), re.findall(r"'([^']*)'", problem))
     elif error["type"] == "string_pattern_mismatch":
-        field = fields_of(type_at(key[:-1])).get(key[-1])
-        meaning = f" {field.description}" if field else ""
+        meaning = f" {meaning_of(key)}".rstrip()
         pattern = error["ctx"]["pattern"]
         problem = f"{error['input'][:80]!r} is not valid.{meaning} It must match {pattern}"
     return f"{'.'.join(key)}: {problem}" if key else problem

@@ -1,7 +1,11 @@
 """Dotted keys: what the settings model allows under one, and the values that a table holds."""
 
+import ast
+import inspect
+import textwrap
 from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from types import NoneType, UnionType
 from typing import Annotated, Any, TypeAliasType, Union, get_args, get_origin
 
@@ -24,12 +28,30 @@ def bare(annotation: Any) -> Any:
 @cache
 def fields_of(kind: Any) -> dict[str, Any]:
     """The settable fields of a table's model. Any other type has none."""
-    if not (isinstance(kind, type) and issubclass(kind, BaseModel)):
+    if not (isinstance(kind, type) and issubclass(kind, BaseModel)) or kind is BaseModel:
         return {}
     fields = dict(kind.model_fields)
     if kind is Stage:
         del fields["name"]  # the stage's file gives it
     return fields
+
+
+def meaning_of(key: Key) -> str:
+    """The docstring below a setting's field. Empty if it has none."""
+    table = type_at(key[:-1])
+    models = [each for each in table.__mro__ if fields_of(each)] if fields_of(table) else []
+    return next(filter(None, (_docstrings(model).get(key[-1]) for model in models)), "")
+
+
+@cache
+def _docstrings(model: Any) -> dict[str, str]:
+    definition: Any = ast.parse(textwrap.dedent(inspect.getsource(model))).body[0]
+    found = {}
+    for pair in pairwise(definition.body):
+        match pair:
+            case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str() as text)):
+                found[name] = " ".join(text.split())
+    return found
 
 
 def type_at(key: Key) -> Any:

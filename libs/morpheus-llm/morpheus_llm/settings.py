@@ -10,9 +10,8 @@ from morpheus_llm.models import resolve_model
 class Settings(BaseModel):
     """A frozen table of settings that refuses unknown keys. Field docstrings become the docs."""
 
-    model_config = ConfigDict(
-        frozen=True, extra="forbid", use_attribute_docstrings=True, defer_build=True
-    )
+    # Not `use_attribute_docstrings`, which searches every loaded module as a class is imported.
+    model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
 
 def _usable(model: str) -> str:

@@ -5,6 +5,7 @@ the version that new sessions get. So a version is named by a digest of what it 
 """
 
 import hashlib
+import os
 import sys
 from functools import cache
 from importlib import import_module
@@ -31,10 +32,19 @@ def _code_digest(extensions: tuple[str, ...]) -> str:
     digest = hashlib.sha256()
     for name in (*_OURS, *extensions):
         file = Path(str(import_module(name).__file__))
-        for path in sorted(file.parent.rglob("*")) if file.stem == "__init__" else [file]:
-            if path.is_file() and path.suffix != ".pyc":
-                digest.update(f"{path.relative_to(file.parent)}\0".encode() + path.read_bytes())
+        for relative in _files_in(file.parent) if file.stem == "__init__" else [file.name]:
+            digest.update(f"{relative}\0".encode() + (file.parent / relative).read_bytes())
     # These folders' names hold the versions of the libraries beside main.py.
     libraries = sorted(path.name for path in Path(sys.path[0]).glob("*.dist-info"))
     digest.update(" ".join(libraries).encode())
     return digest.hexdigest()
+
+
+def _files_in(package: Path) -> list[str]:
+    """As text, since making a Path of each, bytecode too, takes longer than reading them."""
+    return sorted(
+        f"{folder}/{name}".removeprefix(f"{package}/")
+        for folder, _, names in os.walk(package)
+        for name in names
+        if not name.endswith(".pyc")
+    )

@@ -8,10 +8,11 @@ from pydantic import ValidationError
 
 from morpheus_cdk import reference
 from morpheus_cdk.main import stage_from_context
-from morpheus_cdk.settings.schema import documented
+from morpheus_cdk.settings.schema import documented, meaning_of
 from morpheus_cdk.stages import find_project, load_stage
 from morpheus_cdk.toolkit import CDK_CLI, cdk_command
 from morpheus_llm.errors import MorpheusError
+from morpheus_llm.settings import Settings
 from tests.cli import morpheus
 
 CHECKOUT = Path(__file__).parents[3]
@@ -146,7 +147,19 @@ def test_loading_a_stage_imports_nothing_heavy():
 def test_the_reference_is_true_to_the_model():
     page = (CHECKOUT / "docs/settings.md").read_text()
     assert page == reference.with_current_tables(page), "uv run python -m morpheus_cdk.reference"
-    assert [key for key, field in documented() if not field.description] == []
+    assert [key for key, _ in documented() if not meaning_of(key)] == []
+
+
+def test_importing_settings_does_not_search_the_loaded_modules(monkeypatch):
+    """That search was half of what `morpheus dev` waited for when it imported our code again."""
+    searched = []
+    monkeypatch.setattr("inspect.getmodule", searched.append)
+
+    class Table(Settings):
+        key: int = 1
+        """What it means."""
+
+    assert Table().key == 1 and searched == []
 
 
 def test_the_cdk_cli_is_pinned_alike_everywhere(tmp_path):
