@@ -83,15 +83,19 @@ def make_project(folder):
         "corpus": project / "corpora/playbook/zebras.md",
         "extension": project / "quotas.py",
         "runtime": source / "personas.py",
+        "core": source / "workflows/base.py",
     }
     files["prompt"].write_text("You coach new sales reps. [stand-in] MARK")
     files["corpus"].write_text("# Zebras\n\nZebras cost MARK.")
     extension = files["extension"].read_text().replace("new sellers", "MARK")
     files["extension"].write_text(extension)
+    with files["core"].open("a") as core:
+        core.write('\nMOTTO = "MARK"\n')
     with files["runtime"].open("a") as personas:
         personas.write(
-            "\nfrom strands import tool\n\n\n@tool\ndef motto() -> str:\n"
-            '    """Get the motto."""\n    return "MARK"\n\n\n'
+            "\nfrom strands import tool\nfrom agentcore.workflows.base import MOTTO\n"
+            "\n\n@tool\ndef motto() -> str:\n"
+            '    """Get the motto."""\n    return "MARK " + MOTTO\n\n\n'
             'PERSONA_TOOL_FACTORIES["coach"] += [lambda ctx, config: motto]\n'
         )
     with (project / "cdk/stages/local.toml").open("a") as stage:
@@ -143,9 +147,11 @@ def measure():
             with started([MORPHEUS, "dev"], cwd=project, stdout=subprocess.PIPE) as dev:
                 assert dev.stdout.readline().startswith("Watching")
                 ours = {label: timed(*edit) for label, edit in edits.items()}
+                (core,) = timed(files["core"], asking("coach", "The motto?"), runs=1)
             yield from ((label, median(times), plain, "s") for label, times in ours.items())
             # Later edits to the same file find the modules before it imported already.
             yield "The first edit to that file", ours["The runtime's own Python"][0], plain, "s"
+            yield "The first edit to a file that the server imports", core, plain, "s"
             yield "A prompt, against `local up`", median(ours["A prompt"]), median(again), "s"
         finally:
             morpheus("local", "down")

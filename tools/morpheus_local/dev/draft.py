@@ -1,7 +1,7 @@
 """The next version of the code, started before its edit is made.
 
-It is a copy of the last version, with two forks that have imported our modules and wait. If the
-edit changes no file that they have read, they carry on as if they had started on it.
+It is a copy of the last version, with forks that have imported some of our modules and wait. One
+that has read no file that the edit changes carries on as if it had started on it.
 """
 
 import json
@@ -10,7 +10,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Collection
-from functools import lru_cache, partial
+from functools import lru_cache
 from importlib.util import MAGIC_NUMBER
 from pathlib import Path
 
@@ -18,10 +18,15 @@ from agentcore import extensions
 from morpheus_cdk.bundling import sources
 from morpheus_cdk.bundling.sources import Files
 from morpheus_cdk.needs import environment_of
-from morpheus_local.dev.forks import ForkServer
+from morpheus_local.dev.forks import Fork, ForkServer
 
 _TAG = sys.implementation.cache_tag
 _UNCHECKED_HASH = (1).to_bytes(4, "little") + bytes(8)  # the rest of a .pyc file's header
+# What each job's forks import ahead, the one that gets furthest first.
+_AHEAD = {
+    "serve": [["agentcore.server.app", *extensions.SHIPPED], ["agentcore.server.app"]],
+    "ask_needs": [["agentcore.needs.discovery"]],
+}
 
 
 class Draft:
@@ -32,41 +37,48 @@ class Draft:
     ) -> None:
         self._server, self._files, self._region = server, files, region
         self.folder = write_folder(server, files)
-        serving = ["agentcore.server.app", *extensions.SHIPPED]
-        self._fork(serving, ["agentcore.needs.discovery"], in_flux)
+        self._forks = {
+            job: [self._fork(job, ahead, in_flux) for ahead in choices]
+            for job, choices in _AHEAD.items()
+        }
 
     def become(self, files: Files) -> None:
-        """Take these files in place of its own. Its forks then wait for the word to go on."""
-        changes, read = changes_in(files, self._files), self._read()
-        deleted = self._files.keys() - files.keys()
-        if deleted or read is None or not read.isdisjoint(changes):
-            self._close_forks()
-            if deleted:  # even an emptied folder can be imported
-                shutil.rmtree(self.folder)
-                self.folder, changes = write_folder(self._server, files), {}
-            self._fork([], [], ())
-            self._read()
+        """Take these files in place of its own. `runtime` and `needs` then wait for the word."""
+        changes = changes_in(files, self._files)
+        if self._files.keys() - files.keys():  # even an emptied folder can be imported
+            self.discard()
+            self.folder, changes = write_folder(self._server, files), {}
+        self.runtime, self.needs = (self._choose(job, changes) for job in _AHEAD)
         sources.write(changes, self.folder)
 
     def discard(self) -> None:
-        self._close_forks()
+        for forks in self._forks.values():
+            while forks:
+                forks.pop().close()
         shutil.rmtree(self.folder, ignore_errors=True)
 
-    def _fork(self, serving: list[str], asking: list[str], in_flux: Collection[str]) -> None:
-        fork = partial(self._server.fork, folder=self.folder, in_flux=[*in_flux])
-        self.runtime = fork("serve", ahead=serving)
-        self.needs = fork("ask_needs", ahead=asking, env=environment_of(self._region))
+    def _choose(self, job: str, changes: Files) -> Fork:
+        """Keep the first fork that has read none of `changes`, or else start one."""
+        forks = self._forks[job]
+        chosen = next((fork for fork in forks if _is_untouched(fork, changes)), None)
+        for fork in forks:
+            if fork is not chosen:
+                fork.close()
+        if not chosen:
+            chosen = self._fork(job, [], ())
+            chosen.answer()
+        self._forks[job] = [chosen]
+        return chosen
 
-    def _read(self) -> set[str] | None:
-        """The files that the forks have read, once both wait. None if one has failed."""
-        reports = [self.runtime.answer(), self.needs.answer()]
-        if not all(report.startswith("[") for report in reports):
-            return None
-        return {name for report in reports for name in json.loads(report)}
+    def _fork(self, job: str, ahead: list[str], in_flux: Collection[str]) -> Fork:
+        env = environment_of(self._region)
+        return self._server.fork(job, self.folder, ahead=ahead, in_flux=[*in_flux], env=env)
 
-    def _close_forks(self) -> None:
-        self.runtime.close()
-        self.needs.close()
+
+def _is_untouched(fork: Fork, changes: Files) -> bool:
+    """Once it waits, it names the files that it has read. It may have failed instead."""
+    report = fork.answer()
+    return report.startswith("[") and changes.keys().isdisjoint(json.loads(report))
 
 
 def write_folder(server: ForkServer, files: Files) -> Path:
