@@ -13,6 +13,7 @@ from ministack.services import cognito
 type Reply = tuple[int, dict[str, str], bytes]
 
 LABEL = "<p style='margin-bottom:20px'>[stand-in] This is the local stage, and not Cognito.</p>"
+SIGNED_IN_AT: dict[str, int] = {}
 
 
 class OnlyForCognito:
@@ -48,6 +49,13 @@ def with_readable_attributes(
     return stock(sub, pool_id, client_id, *rest, **named)
 
 
+def since_the_sign_in(stock: Callable[..., str], claims: dict[str, Any], *rest: Any) -> str:
+    """A renewed token keeps its `auth_time`, and a client refuses one that does not."""
+    if "auth_time" in claims:
+        claims["auth_time"] = SIGNED_IN_AT.setdefault(claims["origin_jti"], claims["auth_time"])
+    return stock(claims, *rest)
+
+
 def naming_revocation(stock: Callable[..., Reply], *args: Any) -> Reply:
     status, headers, body = stock(*args)
     document = json.loads(body)
@@ -77,6 +85,7 @@ app._handle_cognito_body_request = partial(with_revocation, app._handle_cognito_
 WRAPPERS: dict[str, Callable[..., Any]] = {
     "_page_shell": labelled,
     "_resolve_user": in_any_letter_case,
+    "_signed_jwt": since_the_sign_in,
     "_fake_token": with_readable_attributes,
     "well_known_openid_configuration": naming_revocation,
 }

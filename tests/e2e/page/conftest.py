@@ -62,7 +62,7 @@ def model(deployment):
 @pytest.fixture(scope="session")
 def sellers(deployment):
     samples = CHECKOUT / "tools/morpheus_local/samples/sellers.csv"
-    ran = deployment.morpheus("enrich", samples, "--list", "Spring fair", "--yes")
+    ran = deployment.morpheus("enrich", samples, "--list", "Spring fair")
     assert ran.code == 0, ran.stderr
 
 

@@ -12,7 +12,7 @@ def test_facts_and_notes_do_not_wait_for_a_slow_model(sign_in, model):
     model.fail("silent", times=100)
     rita = sign_in(path=AMARA)
     rita.sees("EU marketplace launch")
-    expect(rita.link("+442079460958")).to_be_visible()
+    expect(rita.link("+44 20 7946 0958")).to_be_visible()
     expect(rita.field("Call notes")).to_be_editable()
     rita.sees("The model is writing the brief")
 

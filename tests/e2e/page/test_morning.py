@@ -18,7 +18,7 @@ def test_a_morning_of_calls(sign_in, crm, model):
     queue = rita.page.get_by_role("list", name="People to call")
     expect(queue).to_contain_text("Send the German returns pricing")
     expect(queue).to_contain_text(re.compile(r"\d\d:\d\d (GMT|BST)"))
-    expect(rita.link("+14155550132 x21")).to_have_attribute("href", "tel:+14155550132;ext=21")
+    expect(rita.link("+1 415-555-0132 x21")).to_have_attribute("href", "tel:+14155550132;ext=21")
     rita.does_not_see("Graham")  # who must not be called
     first, second, third = queue.locator(".who a").all_inner_texts()[:3]
 
@@ -45,7 +45,7 @@ def test_a_morning_of_calls(sign_in, crm, model):
 def test_a_draft_is_edited_and_only_ticked_changes_are_made(sign_in, crm):
     rita = sign_in(path=AMARA)
     rita.is_on("Amara Okafor")
-    expect(rita.link("Open in HubSpot")).to_have_attribute("href", re.compile("^https://app.hubs"))
+    expect(rita.link("Open in HubSpot")).to_have_attribute("href", re.compile("/record/contacts/"))
     rita.write_up("45k not 48, move it to closed won. Send the invoice on Friday at 9:30.")
     assert not crm.logged("45k")
 
@@ -110,18 +110,17 @@ def test_a_conversation_has_tools_and_sources_and_can_be_taken_up_again(sign_in)
     rita.page.goto("/chat")
     rita.link(topic).click()
     rita.sees("Tavily search")
-    expect(rita.page.locator("details a").first).to_contain_text("lumen-outdoor.example")
+    expect(rita.page.locator("details a[href*='//lumen-outdoor.example']")).not_to_have_count(0)
     rita.ask("And once more")
     assert rita.payloads("ask")[-1]["persona"] == "researcher"
 
 
-def test_sellers_are_filtered_and_a_fact_is_corrected(sellers, sign_in, morpheus):
+def test_sellers_are_filtered_and_a_fact_is_corrected(sellers, sign_in):
     rita = sign_in(path="/sellers")
     rows = rita.page.locator("tbody tr")
     rita.field("List").select_option("Spring fair")
     rita.field("Tier").select_option("A")
-    in_tier = morpheus("results", "--list", "Spring fair", "--tier", "A", "--json").json
-    expect(rows).to_have_count(len(in_tier))
+    expect(rows.get_by_role("link")).to_have_text(["Tidewater Toys", "Lumen Outdoor"])
     rita.field("Tier").select_option("")
     rita.field("Filter by a field").select_option("country")
     rita.field("Value").fill("Atlantis")
@@ -134,14 +133,14 @@ def test_sellers_are_filtered_and_a_fact_is_corrected(sellers, sign_in, morpheus
     expect(rita.page.locator(".facts blockquote").first).to_be_visible()
     score = rows.locator(".score b")
     before = score.inner_text()
-    rita.button("Correct Annual revenue usd").click()
-    rita.field("Annual revenue usd").fill("a lot")
+    rita.button("Correct Annual revenue USD").click()
+    rita.field("Annual revenue USD").fill("a lot")
     rita.button("Save").click()
     rita.sees("takes one number")
-    rita.field("Annual revenue usd").fill("100")
+    rita.field("Annual revenue USD").fill("100")
     rita.button("Save").click()
     rita.sees("Corrected by rita@morpheus.example")
     expect(score).not_to_have_text(before)
-    rita.button("Correct Annual revenue usd").click()
+    rita.button("Correct Annual revenue USD").click()
     rita.button("Withdraw").click()
     expect(score).to_have_text(before)

@@ -51,7 +51,6 @@ export function Brief({ load, brief, entry }: { load: BriefLoad; brief: Facts; e
           </p>
         )}
       </section>
-      <Activity brief={brief} />
     </>
   );
 }
@@ -113,7 +112,7 @@ function Open({ brief }: { brief: Facts }) {
   ));
 }
 
-function Activity({ brief }: { brief: Facts }) {
+export function Activity({ brief }: { brief: Facts }) {
   const lost = ["calls", "notes", "meetings", "emails"].filter((kind) =>
     brief.missing.includes(kind),
   );

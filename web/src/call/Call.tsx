@@ -11,7 +11,7 @@ import { Empty, Failed, Loading } from "../parts/States";
 import { Title } from "../parts/Title";
 import { type Entry, loadQueue, nextAfter, queue } from "../today/queue";
 import { Search } from "../today/Search";
-import { Brief } from "./Brief";
+import { Activity, Brief } from "./Brief";
 import {
   addressOf,
   type BriefLoad,
@@ -96,7 +96,7 @@ function OneCall({ who }: { who: Who }) {
             </div>
           )}
         </div>
-        <div class="stack">
+        <div class="stack doing">
           {may("wrap_up") && (
             <WrapUpPanel
               who={who}
@@ -121,6 +121,7 @@ function OneCall({ who }: { who: Who }) {
             </section>
           )}
         </div>
+        {briefing?.brief && <Activity brief={briefing.brief} />}
       </div>
     </div>
   );

@@ -91,7 +91,9 @@ export class WrapUp {
       if (!preview.output.draft) {
         throw new Problem("invalid_input", "Choose the contact first. Your notes are kept.");
       }
-      if (preview.output.status === "preview") return this.change({ preview, edits: undefined });
+      if (preview.output.status === "preview") {
+        return this.change({ preview, edits: undefined, sent: preview.output.confirmed });
+      }
       // Another tab has logged this call. What is typed here is kept, as a call of its own.
       this.change({ callId: crypto.randomUUID() });
       throw new Problem(

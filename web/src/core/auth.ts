@@ -1,6 +1,6 @@
 // Signing in and out, by the authorization code flow with PKCE.
 import { signal } from "@preact/signals";
-import { ErrorResponse, type User, UserManager, WebStorageStateStore } from "oidc-client-ts";
+import { ErrorTimeout, type User, UserManager, WebStorageStateStore } from "oidc-client-ts";
 import { config } from "./config";
 import { closeStorage, openStorage } from "./kept";
 import { Problem } from "./problem";
@@ -94,8 +94,8 @@ async function currentUser(refused?: string): Promise<User | null> {
     if ((user.expires_in ?? Infinity) > RENEW_SECONDS && tokenOf(user) !== refused) return user;
     if (!user.refresh_token) return null;
     return manager.signinSilent().catch((error) => {
-      if (error instanceof ErrorResponse) return null;
-      throw error;
+      if (error instanceof TypeError || error instanceof ErrorTimeout) throw error; // no network
+      return null;
     });
   });
 }

@@ -2,7 +2,8 @@
 
 /** `left_voicemail` becomes `Left voicemail`. */
 export function spelt(name: string): string {
-  return name.charAt(0).toUpperCase() + name.slice(1).replaceAll("_", " ");
+  const words = name.replaceAll("_", " ").replace(/\b(usd|crm)\b/g, (word) => word.toUpperCase());
+  return words.charAt(0).toUpperCase() + words.slice(1);
 }
 
 export function count(number: number, one: string, many = `${one}s`): string {
@@ -17,7 +18,13 @@ export function joined(...parts: (string | null | undefined | false)[]): string 
 export function day(iso: string, options: Intl.DateTimeFormatOptions = {}): string {
   const date = new Date(`${iso.slice(0, 10)}T12:00`);
   const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
-  return date.toLocaleDateString(undefined, { day: "numeric", month: "short", year, ...options });
+  const written = date.toLocaleDateString(undefined, {
+    day: "numeric",
+    month: "short",
+    year,
+    ...options,
+  });
+  return written.replaceAll(" ", "\u00a0"); // so that it stays on one line
 }
 
 export function moment(iso: string): string {

@@ -1,6 +1,6 @@
 import { Icon } from "./Icon";
 
-/** `number` is as the runtime writes one: `+14155550132 x21`. */
+/** `number` is as the runtime writes one: `+1 415-555-0132 x21`. */
 export function Dial({
   number,
   label,

@@ -5,6 +5,7 @@ import { may } from "../core/me";
 import { asProblem, type Problem } from "../core/problem";
 import type { Output } from "../core/runtime";
 import { day, joined, spelt } from "../core/words";
+import { Icon } from "../parts/Icon";
 import { OutsideLink } from "../parts/OutsideLink";
 import { Failed } from "../parts/States";
 import { type Field, FieldInput } from "./FieldInput";
@@ -51,19 +52,28 @@ export function Fact({ fact, criteria, field, correct }: Props) {
     <li ref={item} class="stack tight">
       <div class="fact">
         <h3>{name}</h3>
-        <p class={fact.text === null ? "quiet" : "strong"}>{fact.text ?? "Unknown"}</p>
+        <p class={fact.text === null ? "quiet" : criteria.length ? "strong" : ""}>
+          {fact.text ?? "Unknown"}
+        </p>
         <div class="row">{criteria.map(points)}</div>
         {may("correct") && (
           <button
             type="button"
-            class="plain small"
+            class="plain square"
+            title="Correct"
+            aria-label={`Correct ${name}`}
             aria-expanded={editing.value}
             onClick={() => (editing.value = !editing.value)}
           >
-            Correct<span class="unseen"> {name}</span>
+            <Icon name="pencil" />
           </button>
         )}
       </div>
+      {criteria
+        .filter((each) => each.state !== "met")
+        .map((each) => (
+          <p class="small quiet">For points: {each.wanted}</p>
+        ))}
       {fact.quote && <blockquote class="small">{fact.quote}</blockquote>}
       {(fact.url || fact.supplied_by) && (
         <p class="small quiet">
@@ -98,7 +108,7 @@ export function Fact({ fact, criteria, field, correct }: Props) {
 function points({ disqualifies, state, points, weight }: Seller["criteria"][number]) {
   if (disqualifies) return <span class="tag bad">Disqualifies</span>;
   if (!weight) return null;
-  const tone = { met: "good", partly: "accent", unmet: "", unknown: "" }[state];
+  const tone = state === "met" ? "good" : "";
   return (
     <span class={`tag figures ${tone}`}>
       {state === "unknown" ? `${weight} unproven` : `${points} of ${weight} points`}

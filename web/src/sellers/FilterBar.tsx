@@ -62,7 +62,7 @@ export function FilterBar({ view, options }: { view: View; options?: Output<"sel
           value={adding.value}
           onChange={(event) => (adding.value = event.currentTarget.value)}
         >
-          <option value="">Filter by a field</option>
+          <option value="">Any field</option>
           {options?.fields.map(({ name }) => (
             <option value={name}>{spelt(name)}</option>
           ))}

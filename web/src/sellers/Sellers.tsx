@@ -88,7 +88,11 @@ function Table({ found, view }: { found: Output<"sellers">; view: View }) {
       </Empty>
     ) : (
       <Empty icon="sellers" title="No sellers yet">
-        <p>They appear here once sales operations has scored a list.</p>
+        <p>
+          {found.state === "off"
+            ? "Seller scoring is turned off here."
+            : "They appear here once sales operations has scored a list."}
+        </p>
       </Empty>
     );
   }
@@ -116,7 +120,7 @@ function Table({ found, view }: { found: Output<"sellers">; view: View }) {
               ) : (
                 <span class="strong">{seller.name || "Unnamed"}</span>
               )}
-              <p class="small quiet">{seller.reason || seller.domain}</p>
+              <p class="small quiet">{seller.reason || seller.domain || seller.storefront}</p>
             </td>
             <td>
               <Score of={seller} />

@@ -143,7 +143,7 @@ function Row({ entry }: { entry: Entry }) {
           entry.contacted_today && <span class="tag">Contacted today</span>
         )}
       </div>
-      <Dial number={entry.number} />
+      <Dial number={entry.spaced_number} />
     </li>
   );
 }

@@ -93,7 +93,7 @@ def sources_of(contact: Contact, brief: Brief, now: datetime, business: Business
 def _numbers(contact: Contact, region: str) -> dict[str, str]:
     fields = {"phone": contact.phone, "mobile": contact.mobile}
     found = {name: phones.to_dial([stored], region) for name, stored in fields.items()}
-    return {name: number[0] for name, number in found.items() if number}
+    return {name: phones.spaced(number) for name, number in found.items() if number}
 
 
 def _lines(label: str, items: list[Deal] | list[OpenTask]) -> list[str]:

@@ -66,6 +66,17 @@ def written(number: PhoneNumber) -> str:
     return e164(number) + (f" x{number.extension}" if number.extension else "")
 
 
+def spaced(dialled: tuple[str, PhoneNumber | None]) -> str:
+    """What `to_dial` found, as a person reads it out."""
+    text, number = dialled
+    if not number:
+        return text
+    line = phonenumbers.format_number(
+        phonenumbers.parse(e164(number)), PhoneNumberFormat.INTERNATIONAL
+    )
+    return text.replace(e164(number), line)
+
+
 def to_dial(stored: Sequence[str], region: str) -> tuple[str, PhoneNumber | None] | None:
     """The first valid number in these fields. Failing that, one as it is stored."""
     for number in (number for text in stored if text for number in _all_in(text, region)):

@@ -23,6 +23,7 @@ class Lead(NamedTuple):
 class Entry(BaseModel):
     contact: Contact
     number: str  # to dial: E.164, with any extension
+    spaced_number: str  # to read
     local_time: str | None
     in_hours: bool | None  # None if the time there is unknown
     contacted_today: bool
@@ -72,6 +73,7 @@ def _entry(
     return Entry(
         contact=contact,
         number=shown,
+        spaced_number=phones.spaced(dialled),
         local_time=phones.local_time(number, contact.time_zone, now),
         in_hours=_in_hours(phones.local_times(number, contact.time_zone, now), settings.business),
         contacted_today=last_contacted(record, now) == now.date(),
