@@ -6,7 +6,16 @@ from importlib import import_module
 
 import tests.conftest  # noqa: F401 (fake credentials and loopback endpoints)
 
-QUICK = ("runtime", "dialler", "enrichment", "specialists", "synthesis", "commands", "reload")
+QUICK = (
+    "runtime",
+    "dialler",
+    "enrichment",
+    "specialists",
+    "synthesis",
+    "commands",
+    "reload",
+    "web",
+)
 NAMES = (*QUICK, "soak", "enrichment_faults", "enrichment_scale")  # slow, so run only by name
 
 

@@ -60,6 +60,14 @@ class Rep:
         self.button("Send").click()
         expect(thumbs).to_have_count(before + 1)
 
+    def bytes_loaded(self):
+        """Of the page's own files as they travelled, each counted once."""
+        origin, sizes = self.page.evaluate("location.origin"), {}
+        for request in self.sent:
+            if request.url.startswith(origin) and "/callback" not in request.url:
+                sizes.setdefault(request.url, request.sizes()["responseBodySize"])
+        return sum(sizes.values())
+
     def payloads(self, workflow):
         calls = [each for each in self.sent if each.method == "POST" and "/invocations" in each.url]
         return [

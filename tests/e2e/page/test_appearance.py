@@ -88,9 +88,4 @@ def test_a_call_is_logged_by_keyboard_alone(sign_in, crm):
 def test_the_first_load_is_small(sign_in):
     rita = sign_in()
     rita.sees("Amara Okafor")
-    origin = rita.page.evaluate("location.origin")
-    sizes = {}
-    for request in rita.sent:
-        if request.url.startswith(origin) and "/callback" not in request.url:
-            sizes.setdefault(request.url, request.sizes()["responseBodySize"])
-    assert 10_000 < sum(sizes.values()) <= FIRST_LOAD_BYTES
+    assert 10_000 < rita.bytes_loaded() <= FIRST_LOAD_BYTES
