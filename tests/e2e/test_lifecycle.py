@@ -11,6 +11,7 @@ from botocore.exceptions import ClientError
 
 import agentcore
 from morpheus_local import deployment as local
+from tests.e2e.browser import Browser
 from tests.waiting import eventually, processes_of
 
 pytestmark = pytest.mark.deploys
@@ -35,19 +36,21 @@ def stacks(deployment):
 
 
 def serving(deployment):
-    """What callers get: the runtime's version, each Lambda's, and a number in the rubric."""
+    """What callers get: each runtime's and Lambda's version, and a part of the rubric and page."""
     outputs, lambda_ = deployment.outputs, deployment.client("lambda")
-    endpoint = deployment.client("bedrock-agentcore-control").get_agent_runtime_endpoint(
-        agentRuntimeId=outputs["RuntimeId"], endpointName="live"
-    )
-    found = {"Runtime": endpoint["liveVersion"]}
+    control, found = deployment.client("bedrock-agentcore-control"), {}
+    for part in ("Runtime", "WebRuntime"):
+        found[part] = control.get_agent_runtime_endpoint(
+            agentRuntimeId=outputs[f"{part}Id"], endpointName="live"
+        )["liveVersion"]
     for part in ("Scorer", "Writer", "Intake"):
         alias = lambda_.get_alias(FunctionName=outputs[f"{part}FunctionName"], Name="live")
         found[part] = alias["FunctionVersion"]
     rubric = deployment.client("dynamodb").get_item(
         TableName=outputs["TableName"], Key={"pk": {"S": "rubric#deployed"}, "sk": {"S": "rubric"}}
     )
-    return found | {"coverage": json.loads(rubric["Item"]["settings"]["S"])["min_coverage"]}
+    coverage = json.loads(rubric["Item"]["settings"]["S"])["min_coverage"]
+    return found | {"coverage": coverage, "notice": Browser(outputs["WebUrl"]).config["notice"]}
 
 
 def test_callers_get_a_version_only_once_it_has_passed_and_until_a_rollback(deployment):
@@ -61,7 +64,7 @@ def test_callers_get_a_version_only_once_it_has_passed_and_until_a_rollback(depl
 
     good, model = serving(deployment), deployment.standins["model"]
     changes = ["agents.sales_rep.model=NOVA_LITE", "guardrail.enabled=true"]
-    changes += ["enrichment.min_coverage=0.25", "evals.gate=[]"]
+    changes += ["enrichment.min_coverage=0.25", "evals.gate=[]", "web.notice=New"]
     deploy = ["deploy", "--stage", "local", "--yes", *(f"-c{change}" for change in changes)]
     model.fail("401", times=1000)
     try:
@@ -73,7 +76,7 @@ def test_callers_get_a_version_only_once_it_has_passed_and_until_a_rollback(depl
     assert serving(deployment) == good and "sonnet" in answer()[1]
     with pytest.raises(ClientError, match="explicit deny"):
         answer("DEFAULT")
-    newest = {part: deployment.outputs[f"{part}Version"] for part in good if part != "coverage"}
+    newest = {part: deployment.outputs[f"{part}Version"] for part in good if part[0].isupper()}
     assert not newest.items() & good.items()
     assert "no version" in deployment.morpheus("rollback", "--to", newest["Runtime"]).stderr
 
@@ -81,7 +84,7 @@ def test_callers_get_a_version_only_once_it_has_passed_and_until_a_rollback(depl
     assert passed.code == 0, passed.stderr
     for change in ("agents.sales_rep.model: ", "enrichment.min_coverage: "):  # against `live`
         assert change in passed.stderr
-    assert serving(deployment) == newest | {"coverage": 0.25}
+    assert serving(deployment) == newest | {"coverage": 0.25, "notice": "New"}
     text, path = answer()
     assert "nova-lite" in path and "{CREDIT_DEBIT_CARD_NUMBER}" in text and "4111" not in text
 
@@ -131,6 +134,8 @@ def test_destroy_leaves_nothing(deployment):
     assert stacks(deployment) == {}
     assert deployment.client("secretsmanager").list_secrets()["SecretList"] == []
     assert deployment.client("dynamodb").list_tables()["TableNames"] == []
+    assert deployment.client("cognito-idp").list_user_pools(MaxResults=9)["UserPools"] == []
+    assert outputs["WebBucketName"] not in str(deployment.client("s3").list_buckets())
     assert deployment.standins["runtime"].get("pids") == []
     with pytest.raises(ClientError, match="ResourceNotFound"):
         deployment.client("bedrock-agentcore").list_actors(memoryId=outputs["MemoryId"])
