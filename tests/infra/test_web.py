@@ -188,6 +188,7 @@ def test_the_web_runtime_differs_only_in_who_may_call_it(dev, oidc):
         *("AuthorizerConfiguration", "RequestHeaderConfiguration"),
     }
     assert web["EnvironmentVariables"] == agents["EnvironmentVariables"] | {"CALLERS": "web"}
+    assert AGENTS in dev.runtime["Resources"][WEB]["DependsOn"]
     for stage in (dev, oidc):
         authorizer = stage.runtime["Resources"][WEB]["Properties"]["AuthorizerConfiguration"]
         accepted, sent = authorizer["CustomJWTAuthorizer"], config(stage)
@@ -262,6 +263,15 @@ def test_the_pipeline_can_read_which_web_version_to_roll_back_to(protected):
     (reading,) = (s for s in protected.statements("Pipeline") if "History" in s["Action"][0])
     name = protected.runtime["Resources"]["WebHistory6D409129"]["Properties"]["Name"]
     assert any(text_of(arn).endswith(f":parameter{name}") for arn in reading["Resource"])
+
+
+def test_the_runtimes_role_fits_iams_limit_with_the_web_apps_grants(everything):
+    policies = everything.of_type("Runtime", "AWS::IAM::Policy")
+    (id,) = (id for id in policies if id.startswith("AgentsRole"))
+    statements = everything.statements({"Resources": {id: policies[id]}})
+    # Each value that CloudFormation fills in is taken to be a long ARN.
+    written = [s | {"Resource": [*map(text_of, s["Resource"])]} for s in statements]
+    assert len(re.sub("<[^>]+>", "x" * 120, json.dumps(written).replace(" ", ""))) < 10_240
 
 
 def test_the_longest_stages_web_runtime_has_a_valid_name():

@@ -75,7 +75,9 @@ class UserPool(Construct):
         super().__init__(scope, id)
         pool = self._pool(stage, urls[0])
         client = self._client(pool, urls)
-        cognito.CfnUserPoolDomain(self, "Domain", user_pool_id=pool.ref, domain=_domain_prefix())
+        cognito.CfnUserPoolDomain(
+            self, "Domain", user_pool_id=pool.ref, domain=_domain_prefix(), managed_login_version=1
+        )
         CfnOutput(Stack.of(self), "UserPoolId", value=pool.ref)
         CfnOutput(Stack.of(self), "WebClientId", value=client.ref)
         issuer = f"{_cognito_origin(stage)}/{shared(self, pool.ref)}"

@@ -29,6 +29,8 @@ class WebRuntime(Construct):
     ) -> None:
         super().__init__(scope, id)
         runtime = agents.add_runtime(self, stage.web_runtime_name, {"CALLERS": "web"})
+        # An account's first runtime makes a service-linked role, and IAM can throttle that.
+        runtime.node.add_dependency(agents.resource)
         require_jwt(runtime, sign_in.discovery_url, audiences=[sign_in.audience])
         self.arn, id = runtime.attr_agent_runtime_arn, runtime.attr_agent_runtime_id
         logs = Construct(self, "LogRetention")
