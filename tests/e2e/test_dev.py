@@ -1,6 +1,7 @@
 """`morpheus dev` on the shared deployment, whose files and version it leaves as they were."""
 
 import json
+import re
 import shutil
 import signal
 import subprocess
@@ -16,6 +17,8 @@ from filelock import FileLock
 
 import agentcore
 import morpheus_llm
+from morpheus_cdk.bundling import page, sources
+from tests.e2e.browser import Browser
 from tests.waiting import eventually
 
 pytestmark = pytest.mark.deploys
@@ -44,8 +47,11 @@ class Dev:
         self.deployment, self.source, self.project = deployment, source, deployment.project
         for package in (agentcore, morpheus_llm):
             shutil.copytree(package.__path__[0], source / package.__name__)
+        self.web = source / "web"
+        sources.write(page.page_sources(), self.web)
+        own_page = f"import {page.__name__} as p; p.SOURCES = p.Path({str(self.web)!r}); "
         self.process = subprocess.Popen(
-            [*deployment.command, "dev", "--json"],
+            [*deployment.command[:-1], own_page + deployment.command[-1], "dev", "--json"],
             cwd=self.project,
             env=deployment.env | {"PYTHONPATH": str(source)},
             stdout=subprocess.PIPE,
@@ -115,6 +121,8 @@ def command(deployment, tmp_path_factory):
         dev.undo()
     assert "still running, without the edits since its last deploy" in stopped
     assert "Unknown persona" in dev.ask("Hello")  # from the deployed zip
+    browser = Browser(deployment.outputs["WebUrl"])
+    assert "reload.js" not in browser.http.get(browser.url).text
     eventually(lambda: not any(f.is_running() and f.status() != "zombie" for f in forks))
 
 
@@ -148,6 +156,39 @@ def test_the_request_just_after_a_save_gets_the_edit_and_keeps_its_history(dev):
     dev.save("corpora/zoo/lions.md", "Lions and zebras cost twenty.")
     answer = dev.ask("Search the zoo for zebras")
     assert "cost twenty" in answer and "cost ten" not in answer
+
+
+def test_the_web_runtime_gets_each_edit_and_still_trusts_only_the_token(dev):
+    browser = Browser(dev.deployment.outputs["WebUrl"]).sign_in("bob@morpheus.example")
+    dev.edit(
+        STAGE, "[agents.coach]", '[agents.sales_rep]\nprompt_file = "coach.md"\n[agents.coach]'
+    )
+    assert "First" in browser.invoke({"prompt": "Hello"}).text
+    dev.edit("coach.md", "First", "Again")
+    assert "Again" in browser.invoke({"prompt": "Hello"}).text
+    assert browser.invoke({"workflow": "me"}).json()["output"]["email"] == "bob@morpheus.example"
+    assert not browser.invoke({"prompt": "Hello", "persona": "coach"}).json()["ok"]
+
+
+def test_the_page_is_rebuilt_and_a_syntax_error_leaves_the_last_good_one(dev):
+    browser, main = Browser(dev.deployment.outputs["WebUrl"]), dev.web / "src/main.tsx"
+    policy = browser.http.get(browser.url).headers["content-security-policy"]
+
+    def served():
+        index = browser.http.get(f"{browser.url}/sellers")
+        assert index.headers["content-security-policy"] == policy
+        state = browser.http.get(f"{browser.url}/_dev/build").json()
+        assert f"reload.js?build={state['build']}" in index.text
+        return browser.http.get(browser.url + re.search(r'/assets/[^"]+\.js', index.text)[0]), state
+
+    _, before = served()
+    dev.save(main, main.read_text() + 'console.log("zebra");\n')
+    script, good = served()
+    assert "zebra" in script.text and good["build"] != before["build"]
+    dev.save(main, main.read_text() + "const = ;\n")
+    script, broken = served()
+    assert "zebra" in script.text and broken["build"] == good["build"]
+    assert "src/main.tsx" in broken["problem"] and "src/main.tsx" in dev.said("refused")
 
 
 def test_our_own_source_is_reloaded_and_its_log_is_kept(dev):

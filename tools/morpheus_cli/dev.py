@@ -20,7 +20,7 @@ from morpheus_local.dev.session import Event, Restart, Session
 from morpheus_local.state import load_deployment
 from morpheus_local.tether import run_tethered
 
-WATCHING = "Watching prompts, corpora, settings and Python. Ctrl-C stops this."
+WATCHING = "Watching prompts, corpora, settings, Python and the page. Ctrl-C stops this."
 STYLES = {"refused": "red", "deploying": "yellow"}
 
 

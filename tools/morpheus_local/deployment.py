@@ -94,10 +94,11 @@ def standins_of(deployment: Deployment) -> RemoteStandIns:
     return RemoteStandIns(deployment.control_url)
 
 
-def runtime_id_of(deployment: Deployment) -> str:
+def runtime_id_of(deployment: Deployment, output: str = "RuntimeId") -> str:
+    """Empty if the stage has no such runtime."""
     name = Stage(name="local").stack_name("Runtime")
     (stack,) = deployment.clients().cloudformation.describe_stacks(StackName=name)["Stacks"]
-    return next(o["OutputValue"] for o in stack["Outputs"] if o["OutputKey"] == "RuntimeId")
+    return next((o["OutputValue"] for o in stack["Outputs"] if o["OutputKey"] == output), "")
 
 
 def deploy(

@@ -1,4 +1,4 @@
-"""How the runtime's stand-in asks `morpheus dev` which process has the files as they are saved."""
+"""How a stand-in waits for `morpheus dev`, and learns which process has the saved files."""
 
 import asyncio
 import json
@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 import psutil
+
+PAGE = "page"  # what CloudFront's stand-in asks about, where the runtime's gives a runtime's id
 
 
 class Address(TypedDict):
@@ -35,12 +37,13 @@ def is_running(dev: Address) -> bool:
     return False
 
 
-async def ask(address: Callable[[], Address | None]) -> Edited:
+async def ask(address: Callable[[], Address | None], about: str) -> Edited:
     """Returns once every edit saved so far is served or refused, even if `dev` restarts for one."""
     while (dev := address()) and is_running(dev):
         with suppress(OSError):
             reader, writer = await asyncio.open_connection("127.0.0.1", dev["port"])
             try:
+                writer.write(f"{about}\n".encode())
                 if line := await reader.readline():
                     return Edited(**json.loads(line))
             finally:

@@ -1,4 +1,4 @@
-"""`morpheus dev`'s loop: it answers the runtime's stand-in, and looks for edits in between."""
+"""`morpheus dev`'s loop: it answers the stand-ins, and looks for edits in between."""
 
 import json
 import os
@@ -42,8 +42,15 @@ def serve(listener: socket.socket, session: Session, deployment: Deployment) -> 
     while deployment.is_running():
         if select.select([listener], [], [], LOOK_SECONDS)[0]:
             with listener.accept()[0] as caller:
-                answer = json.dumps(asdict(session.catch_up()))
+                answer = json.dumps(asdict(session.answer(_question_of(caller))))
                 with suppress(ConnectionError):
                     caller.sendall(f"{answer}\n".encode())
         elif deployment.is_running():
             session.use_spare_time()
+
+
+def _question_of(caller: socket.socket) -> str:
+    caller.settimeout(5)
+    with suppress(OSError), caller.makefile(errors="replace") as text:
+        return text.readline().strip()
+    return ""

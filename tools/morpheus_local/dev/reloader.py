@@ -55,30 +55,36 @@ class Broken(Exception):
         return cls(str(error.filename), error.lineno, f"{type(error).__name__}: {error.msg}")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Serving:
     saved: Saved
     fork: Fork
     port: int
     folder: Path
+    for_web: "Serving | None" = None  # the same files as the web app's runtime, once that is called
 
     def has_ended(self) -> bool:
         return self.fork.has_answered()
 
+    def close(self) -> None:
+        self.fork.close()
+        if self.for_web:
+            self.for_web.close()
+
     def retire(self) -> None:
         """Stop it once its answers and voice calls are over."""
 
-        def is_busy() -> bool:
+        def is_busy(port: int) -> bool:
             with suppress(httpx2.HTTPError):
-                url = f"http://127.0.0.1:{self.port}/ping"
+                url = f"http://127.0.0.1:{port}/ping"
                 return "Busy" in httpx2.get(url, trust_env=False, verify=False).text
             return False
 
         def stop() -> None:
             time.sleep(2)  # for a call that was sent its way, and has not yet arrived
-            while is_busy():
+            while is_busy(self.port) or (self.for_web and is_busy(self.for_web.port)):
                 time.sleep(1)
-            self.fork.close()
+            self.close()
             shutil.rmtree(self.folder, ignore_errors=True)
 
         threading.Thread(target=stop, daemon=True).start()
@@ -93,7 +99,7 @@ class Reloader:
         )
         self._clients, self._check_in = deployment.clients(), check_in
         self._control = self._clients.agentcore_control
-        self._runtime_id = runtime_id_of(deployment)
+        self.runtime_id = runtime_id_of(deployment)
         self._folder = Path(tempfile.mkdtemp(prefix="dev-", dir=self._machine.scratch))
         self._draft: Draft | None = None
         self._server: ForkServer | None = None
@@ -102,7 +108,7 @@ class Reloader:
 
     def live_version(self) -> int:
         endpoint = self._control.get_agent_runtime_endpoint(
-            agentRuntimeId=self._runtime_id, endpointName=ENDPOINT
+            agentRuntimeId=self.runtime_id, endpointName=ENDPOINT
         )
         return int(endpoint["liveVersion"])
 
@@ -111,7 +117,7 @@ class Reloader:
         self._needs, self._region, files = None, deployed.stage.region, deployed.code.files
         self._drop_draft()
         config: Any = self._control.get_agent_runtime(
-            agentRuntimeId=self._runtime_id, agentRuntimeVersion=str(version)
+            agentRuntimeId=self.runtime_id, agentRuntimeVersion=str(version)
         )
         with load_zip(config, self._clients) as bundle:
             names, own = {*bundle.namelist()}, top_level(files)
@@ -167,6 +173,21 @@ class Reloader:
         self._last = files
         return Serving(saved, draft.runtime, port, draft.folder)
 
+    def start_for_web(self, serving: Serving) -> Serving:
+        """Raises Broken or NeedsDeploy."""
+        if not (self._server and self._server.is_alive()):
+            raise NeedsDeploy("the process that holds the packages has ended")
+        fork, port = self._server.fork("serve", serving.folder, ahead=[], in_flux=[]), free_port()
+        with ExitStack() as undo:
+            undo.callback(fork.close)
+            fork.answer()  # which says that it waits
+            fork.tell(HOST="127.0.0.1", PORT=str(port), CALLERS="web")
+            self._wait(fork, lambda: _listens(port), may_give_up=False)
+            if fork.has_answered():
+                raise _failure(fork.answer(), serving.folder, serving.saved)
+            undo.pop_all()
+        return Serving(serving.saved, fork, port, serving.folder)
+
     def close(self) -> None:
         self._drop_draft()
         if self._server:
@@ -216,12 +237,12 @@ class Reloader:
         if sum(map(len, changes_in(saved.code.files, self._deployed).values())) > self._room:
             raise NeedsDeploy("the bundle may have grown too large")
 
-    def _wait(self, fork: Fork, is_ready: Callable[[], bool]) -> None:
+    def _wait(self, fork: Fork, is_ready: Callable[[], bool], may_give_up: bool = True) -> None:
         started = time.monotonic()
         while not (fork.has_answered(0.004) or is_ready()):
             if (waited := time.monotonic() - started) > ANSWER_SECONDS:
                 raise NeedsDeploy(f"the code did not start in {ANSWER_SECONDS} s")
-            if waited > 1:
+            if waited > 1 and may_give_up:
                 self._check_in()
                 time.sleep(0.05)
 

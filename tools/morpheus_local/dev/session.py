@@ -1,5 +1,6 @@
 """What becomes of each edit: it is reloaded, deployed or refused."""
 
+import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -7,12 +8,15 @@ from pathlib import Path
 from typing import Literal
 
 from morpheus_llm.errors import MorpheusError
+from morpheus_local.deployment import runtime_id_of, standins_of
 from morpheus_local.dev import places
 from morpheus_local.dev.lambdas import LambdaDeploys
-from morpheus_local.dev.link import Edited
+from morpheus_local.dev.link import PAGE, Edited
+from morpheus_local.dev.page import PageEdits
 from morpheus_local.dev.reloader import Broken, NeedsDeploy, Reloader, Serving
 from morpheus_local.dev.saved import Saved, load_saved, settings_to_deploy
 from morpheus_local.dev.watch import Watcher, changed
+from morpheus_local.emulator import free_port
 from morpheus_local.state import find_deployment, load_deployment
 
 type Event = Literal["watching", "reloaded", "refused", "deploying", "deployed", "stopped"]
@@ -40,6 +44,7 @@ class Session:
         self._project, self._overrides = project, overrides
         self._real_deploy, self._say = deploy, say
         self._watcher, self._lambdas = Watcher(), LambdaDeploys(lambda: deploy(True))
+        self._page = PageEdits(say)
         self._unapplied: set[Path] = set()
         self._our_places = places.infrastructure_of(project).ours
         self._imported = self._watcher.look(self._our_places)
@@ -71,13 +76,40 @@ class Session:
         self._overrides = self._deployment.overrides
         self._reloader = self._reloader or Reloader(self._deployment, self._stop_if_saved_again)
         self._version = self._reloader.live_version()
+        self._web_id = runtime_id_of(self._deployment, "WebRuntimeId")
+        self._page.deployed(standins_of(self._deployment)["cloudfront"])
         after = self._try_loading()
         self._deployed = before if self._watcher.has_news() else after
         if self._deployed:
             self._reloader.rebase(self._version, self._deployed)
             self._lambdas.have(self._deployed)
 
-    def catch_up(self) -> Edited:
+    def answer(self, about: str) -> Edited:
+        """`about` is as `link.ask` sends it."""
+        if about == PAGE:
+            self._page.catch_up()
+            return Edited()
+        edited = self._catch_up()
+        if not self._reloader or about == self._reloader.runtime_id:
+            return edited
+        # The web runtime counts its versions apart, and goes live together with the other.
+        if about == self._web_id and edited.replaces(str(self._reloader.live_version())):
+            return self._for_web()
+        return Edited()
+
+    def _for_web(self) -> Edited:
+        serving, reloader = self._serving, self._reloader
+        assert serving and reloader
+        try:
+            if not serving.for_web or serving.for_web.has_ended():
+                serving.for_web = reloader.start_for_web(serving)
+        except (Broken, NeedsDeploy) as problem:
+            why = problem.error if isinstance(problem, Broken) else problem
+            self._say("refused", f"The web app's runtime cannot start with this edit: {why}")
+            return Edited(free_port(), 0, sys.maxsize)  # so the call fails, as it would on AWS
+        return Edited(serving.for_web.port, 0, sys.maxsize)
+
+    def _catch_up(self) -> Edited:
         """Serve or refuse every edit so far, and say which process has the result."""
         self._collect_lambdas()
         while self._unapplied or self._watcher.has_news():
@@ -92,9 +124,10 @@ class Session:
 
     def use_spare_time(self) -> None:
         """Call it whenever no request waits."""
+        self._page.catch_up()
         if self._watcher.has_news():
             self._watcher.wait_for_quiet(QUIET_BEFORE_RELOAD)
-            self.catch_up()
+            self._catch_up()
             return
         self._collect_lambdas()
         if self._reloader:
@@ -105,14 +138,14 @@ class Session:
     def close(self) -> str:
         """Returns the state that the stage is left in."""
         if self._serving:
-            self._serving.fork.close()
+            self._serving.close()
         if self._reloader:
             self._reloader.close()
         if not ((found := find_deployment(self._project)) and found.is_running()):
             return "The local stage is not running."
         if self._is_deploying or self._lambdas.under_way:
             state = "part-way through a deploy. `morpheus local up` completes it"
-        elif self._serving:
+        elif self._serving or self._page.is_edited:
             state = "without the edits since its last deploy. `morpheus local up` deploys them"
         else:
             state = "as it was last deployed"

@@ -175,8 +175,9 @@ class Runtime(AwsService):
         if not 33 <= len(session_id) <= 256:
             raise AwsError("runtimeSessionId must have 33 to 256 characters")
         endpoint = caller.query_params.get("qualifier", "DEFAULT")
-        edited = await link.ask(lambda: self.dev)
-        config = await self._config(unquote(caller.path_params["agentRuntimeArn"]), endpoint)
+        runtime_arn = unquote(caller.path_params["agentRuntimeArn"])
+        edited = await link.ask(lambda: self.dev, runtime_arn.rpartition("/")[2])
+        config = await self._config(runtime_arn, endpoint)
         authorization = caller.headers.get("authorization", "")
         if rules := config.get("authorizerConfiguration", {}).get("customJWTAuthorizer"):
             claims = await asyncio.to_thread(authorizer.check_token, rules, authorization)
@@ -191,7 +192,7 @@ class Runtime(AwsService):
             raise AwsError(message, "AccessDeniedException", 403)
         allowed = config.get("requestHeaderConfiguration", {}).get("requestHeaderAllowlist", [])
         headers = {name: caller.headers[name] for name in allowed if name in caller.headers}
-        if edited.replaces(config["agentRuntimeVersion"]) and not is_for_browsers(config):
+        if edited.replaces(config["agentRuntimeVersion"]):
             return edited.port, headers | {SESSION_HEADER: session_id}
         process = await self._process(config, endpoint)
         process.endpoint = endpoint
