@@ -112,7 +112,9 @@ def test_data_outlives_a_deploy_with_new_code_and_one_with_no_change(deployment,
     assert now["MemoryId"] == outputs["MemoryId"]
 
     updated = stacks(deployment)
-    assert deployment.morpheus("local", "up", "--json", env=env).json["outputs"] == now
+    unchanged = deployment.morpheus("local", "up", "--json", env=env).json
+    assert unchanged["outputs"] == now and unchanged["web"]["url"] == now["WebUrl"]
+    assert [bool(user["password"]) for user in unchanged["web"]["users"]] == [True, True]
     assert stacks(deployment) == updated and len(updated) == 3
 
     assert "Zephyr" in chat(deployment, "Hello again")

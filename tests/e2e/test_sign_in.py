@@ -6,6 +6,9 @@ import uuid
 import jwt
 import pytest
 
+from morpheus_cli.client.target import Target
+from morpheus_cli.operations import doctor
+from morpheus_llm.errors import MorpheusError
 from morpheus_local.standins.credentials import PASSWORD
 from tests import cli
 from tests.e2e.browser import Browser
@@ -71,7 +74,15 @@ def test_a_rep_signs_in_and_the_web_runtime_answers_and_logs(browser, morpheus):
     assert reply.json()["ok"] and reply.headers["access-control-allow-origin"] == browser.url
     request_id = reply.json()["request_id"]
     eventually(lambda: request_id in morpheus("logs", "runtime").stdout)
-    eventually(lambda: morpheus("explain", request_id).code == 0)
+    eventually(lambda: morpheus("explain", request_id, "--json").json.get("actor_id") == RITA)
+
+
+def test_doctor_goes_the_way_of_a_browser(deployment, morpheus, browser):
+    target = Target("local")
+    assert doctor.web_app(target) == browser.url
+    deployment.standins["cloudfront"].fail("500")
+    with pytest.raises(MorpheusError, match=r"config\.json cannot be read\. Run `morpheus deploy"):
+        doctor.web_app(target)
 
 
 def test_the_persona_needs_the_profile_scope(browser):

@@ -58,7 +58,13 @@ def install(tell: Callable[..., None]) -> None:
             tell("cloudfront", "deploy", args=[domain, config])
         return created
 
+    def delete(name: str, props: Any) -> None:
+        stock["delete"](name, props)
+        if props["DistributionConfig"].get("Comment") == f"{STACKS}Web":
+            tell("cloudfront", "deploy", args=["", {}])
+
     provisioners._RESOURCE_HANDLERS["AWS::CloudFront::Distribution"] = stock | {
+        "delete": delete,
         "create": lambda name, props, *at: serve(props, stock["create"](name, props, *at)),
         "update": lambda name, old, new, *at: serve(new, stock["update"](name, old, new, *at)),
     }

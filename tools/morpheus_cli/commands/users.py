@@ -70,7 +70,7 @@ def remove(email: EmailArgument, stage: StageOption = "local", as_json: JsonOpti
 
     email, pool = address_in(email), UserPool(connect(stage))
     minutes = pool.token_minutes()
-    pool.remove(email)
+    email = pool.remove(email).email  # as their data has it, if the console added them
     report(
         f"Removed {email}, and revoked their sign-ins. A page that is open can work for up to"
         f" {minutes} minutes more.\nTo erase their conversations, drafts and usage too, run"

@@ -19,7 +19,7 @@ def examine_page(target: Target) -> str:
         remedy = f"Point {stage.web.domain} at {target.output('WebDnsTarget')} in DNS. {remedy}"
     if stage.web.acl_arn:
         remedy += " The web ACL may also be blocking this machine."
-    with httpx2.Client(headers={"Origin": url}, timeout=15) as http:
+    with httpx2.Client(headers={"Origin": url}, timeout=15, trust_env=not target.local) as http:
         config = _read(http, f"{url}/config.json", remedy)
         _check_issuer(http, config["auth"], url)
         _check_runtime(http, target, config, url)

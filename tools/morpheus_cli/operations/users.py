@@ -73,10 +73,11 @@ class UserPool:
             )
         return self._require(email), not known
 
-    def remove(self, email: str) -> None:
-        self._require(email)
+    def remove(self, email: str) -> User:
+        user = self._require(email)
         self._cognito.admin_user_global_sign_out(UserPoolId=self._id, Username=email)
         self._cognito.admin_delete_user(UserPoolId=self._id, Username=email)
+        return user
 
     def token_minutes(self) -> int:
         """AgentCore asks Cognito nothing about a token, so one works until it expires."""

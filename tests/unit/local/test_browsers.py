@@ -1,8 +1,9 @@
-"""What the runtime's stand-in lets a browser do."""
+"""What the stand-ins offer a browser."""
 
 import httpx2
 import pytest
 
+from morpheus_local.standins.server import StandIns
 from tests.conftest import SESSION_HEADER
 
 PAGE = "http://localhost:20001"
@@ -35,3 +36,13 @@ def test_a_page_can_read_an_error(standins):
     for status in (429, 404):
         reply = httpx2.post(standins.url + PATH, headers={"Origin": PAGE}, json={}, verify=False)
         assert (reply.status_code, reply.headers["access-control-allow-origin"]) == (status, PAGE)
+
+
+def test_the_page_keeps_its_port_over_a_restart_and_takes_another_if_that_is_in_use():
+    with StandIns() as first:
+        port = int(first.page_url.rpartition(":")[2])
+        assert "[stand-in]" in httpx2.get(first.page_url, verify=False).text
+        with StandIns(port) as second:
+            assert second.page_url != first.page_url
+    with StandIns(port) as again:
+        assert again.page_url == first.page_url
