@@ -7,7 +7,7 @@ from aws_cdk import CfnOutput, Stack
 from aws_cdk import aws_cognito as cognito
 from constructs import Construct
 
-from agentcore.config.settings import PERSONA_ATTRIBUTE
+from agentcore.config.settings import PERSONA_ATTRIBUTE, TOKEN_MINUTES
 from morpheus_cdk.constructs.data import stack_uuid
 from morpheus_cdk.constructs.policy import exempt
 from morpheus_cdk.constructs.shared import shared
@@ -18,7 +18,6 @@ DISCOVERY = "/.well-known/openid-configuration"
 # Without `profile`, the ID token would lack the persona. With Cognito's admin scope, the access
 # token could change the user's attributes.
 SCOPES = ("openid", "email", "profile")
-TOKEN_MINUTES = 15  # and so the longest that a removed user goes on working
 SIGN_IN_HOURS = 12
 
 Pool = cognito.CfnUserPool
@@ -94,6 +93,8 @@ class UserPool(Construct):
             "Resource",
             user_pool_name=stage.stack_name("Users"),
             deletion_protection="INACTIVE" if stage.disposable else "ACTIVE",
+            # The runtime and the page name the issuer in this form.
+            issuer_configuration=Pool.IssuerConfigurationProperty(type="ORIGINAL"),
             username_attributes=["email"],
             username_configuration=Pool.UsernameConfigurationProperty(case_sensitive=False),
             schema=[

@@ -71,14 +71,16 @@ class Page(Construct):
         super().__init__(scope, id)
         self._site, self._runtime = site, agents.resource
         files = assets.Asset(self, "Files", path=str(page.path), asset_hash=page.digest)
+        version = agents.resource.attr_agent_runtime_version
+        config = _config(stage, site.sign_in, runtime_arn) | {"version": version}
         upload = self._resource(
             "Upload",
             "PageUpload",
-            agents.resource.attr_agent_runtime_version,
+            version,
             ZipBucket=files.s3_bucket_name,
             ZipKey=files.s3_object_key,
             # CloudFormation would take a `{{` in the notice for a reference to resolve.
-            Config=json.dumps(_config(stage, site.sign_in, runtime_arn)).replace("{{", r"{\u007b"),
+            Config=json.dumps(config).replace("{{", r"{\u007b"),
         )
         live = self._resource("Live", "LivePage", agents.live.version)
         live.node.add_dependency(upload, agents.live_endpoint)

@@ -1,5 +1,6 @@
 """The settings that travel in the runtime's bundle."""
 
+import re
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
@@ -27,6 +28,7 @@ Host = Annotated[str, Field(pattern=r"^[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:\d+)?$")]
 Origin = Annotated[str, Field(pattern=r"^https?://[a-z0-9]([a-z0-9.-]*[a-z0-9])?(:\d+)?$")]
 
 PERSONA_ATTRIBUTE = "custom:persona"  # in the web app's user pool, and so in its ID tokens
+TOKEN_MINUTES = 15  # in our pool, and so the longest that a removed user goes on working
 DO_NOT_CALL = "morpheus_do_not_call"  # HubSpot has no such contact property of its own
 
 _UNTRUSTED = (
@@ -116,7 +118,9 @@ class WebOidc(Settings):
     """Sign in at your company's issuer, which has this discovery document, in place of Cognito."""
     client_id: str = Field(default="", max_length=256)
     """The page's client there: a single-page app with the code flow and no secret."""
-    scope: str = Field(default="openid email profile", pattern=r"(^| )openid( |$)", max_length=1000)
+    scope: str = Field(
+        default="openid email profile offline_access", pattern=r"(^| )openid( |$)", max_length=1000
+    )
     """The scopes to ask for, with `openid`. Most issuers renew only with `offline_access`."""
     token: Literal["id", "access"] = "id"
     """The token that the page sends to the runtime."""
@@ -126,7 +130,7 @@ class WebOidc(Settings):
     """Origins of the issuer's endpoints, where they differ from the discovery document's."""
     tenant_claim: str = ""
     """The claim that names the tenant. Empty: every user is in one tenant."""
-    actor_claim: str = Field(default="email", min_length=1)
+    actor_claim: str = Field(default="sub", min_length=1)
     """The claim that names the user. Users must be unable to change it."""
     persona_claim: str = "persona"
     """The claim that lists the user's personas. Empty: every user has the default persona."""
@@ -156,7 +160,7 @@ class Web(Settings):
     @property
     def identity(self) -> Identity:
         """The claims that the web runtime reads. Only its authorizer knows the issuer."""
-        cognito = WebOidc(persona_claim=PERSONA_ATTRIBUTE)
+        cognito = WebOidc(actor_claim="email", persona_claim=PERSONA_ATTRIBUTE)
         issuer = self.oidc if self.oidc.discovery_url else cognito
         claims = {name: value for name, value in issuer if name.endswith("_claim")}
         return Identity().model_copy(update={"mode": "jwt", **claims})
@@ -367,6 +371,10 @@ class RuntimeSettings(Settings):
         if self.default_persona not in self.agents:
             raise ValueError(f"default_persona must be one of {', '.join(self.agents)}")
         return self
+
+
+def personas_in(claim: str) -> list[str]:
+    return re.findall(r'[^\s,\[\]"]+', claim)
 
 
 def no_such_secret(name: str) -> str:

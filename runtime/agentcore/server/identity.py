@@ -9,7 +9,7 @@ import jwt
 from pydantic import BaseModel, Field, StrictBool
 
 from agentcore.config.loader import AppConfig
-from agentcore.config.settings import Identity, Web
+from agentcore.config.settings import Identity, Web, personas_in
 from agentcore.server.validation import parse
 from agentcore.session import SessionContext
 from agentcore.time_zones import ZoneName
@@ -43,8 +43,10 @@ def identify(
     if identity.mode == "jwt":
         token = _bearer_token(headers or {})
         claims = _claims(token)
-        found, named = _from_claims(claims, identity), _personas_in(claims, identity, known)
+        found, named = _from_claims(claims, identity), _held_personas(claims, identity, known)
         if config.is_web_runtime:
+            if trial:  # which `usage` would not count
+                raise MorpheusError("forbidden", "The web app's users cannot send a trial.")
             found["actor_id"] = _actor_of_the_page(found["actor_id"], claims, identity)
         if name := _first_difference(claimed, found, named):
             raise MorpheusError("forbidden", f"`{name}` differs from the token's. Leave it out.")
@@ -75,7 +77,7 @@ def identify(
 def differs_from_token(claimed: Mapping[str, Any], token: str, identity: Identity) -> str | None:
     """The field for which `identify` would refuse this caller."""
     claims = _claims(token)
-    named = _personas_in(claims, identity, [claimed.get("persona")])
+    named = _held_personas(claims, identity, [claimed.get("persona")])
     return _first_difference(claimed, _from_claims(claims, identity), named)
 
 
@@ -143,14 +145,14 @@ def _from_claims(claims: dict[str, Any], identity: Identity) -> dict[str, Any]:
     return found
 
 
-def _personas_in(claims: dict[str, Any], identity: Identity, known: Sequence[Any]) -> list[str]:
+def _held_personas(claims: dict[str, Any], identity: Identity, known: Sequence[Any]) -> list[str]:
     """From a list, or from a text, which is all that a Cognito attribute can hold."""
     if not identity.persona_claim:
         return []
     value = claims.get(identity.persona_claim)
     if value and value in known:  # code may register a name that has a space
         return [value]
-    names = re.findall(r'[^\s,\[\]"]+', value) if isinstance(value, str) else value
+    names = personas_in(value) if isinstance(value, str) else value
     if not (names and isinstance(names, list) and all(isinstance(name, str) for name in names)):
         raise _lacks(identity.persona_claim)
     return list(dict.fromkeys(names))

@@ -19,7 +19,7 @@ class Me(BaseModel):
 
 class MeWorkflow(BaseWorkflow[Nothing, Me]):
     input_model = Nothing
-    goes_with = "chat"
+    goes_with = "feedback"  # which every persona may run
     smoke_test = True
 
     async def run(self, input: Nothing) -> Me:

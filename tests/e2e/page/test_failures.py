@@ -3,6 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.conftest import SESSION_HEADER
 from tests.e2e.page.rep import AMARA
 
 pytestmark = pytest.mark.browser
@@ -112,3 +113,38 @@ def test_a_question_that_fails_is_given_back(sign_in, model):
     rita.sees("No answer")
     rita.page.reload()
     expect(rita.field("Message")).to_have_value("A long question")
+    rita.button("Send").click()
+    rita.sees("No answer")
+    model.recover()
+    model.fail("silent")
+    rita.button("Send").click()
+    expect(rita.button("Stop")).to_be_visible()
+    rita.page.reload()
+    expect(rita.field("Message")).to_have_value("A long question")
+
+
+def test_notes_that_change_in_another_tab_during_a_write_up_are_not_dropped(sign_in):
+    rita, held = sign_in(path=AMARA), []
+    other_tab = rita.page.context.new_page()
+    other_tab.goto(AMARA)
+    for tab in (rita.page, other_tab):
+        expect(tab.get_by_role("button", name="Thumb up for this brief")).to_be_visible()
+    rita.field("Call notes").fill("First.")
+    rita.page.route("**/invocations*", lambda route: held.append(route), times=1)
+    rita.button("Write up").click()
+    other_tab.get_by_label("Call notes").fill("First. Second.")
+    expect(rita.field("Call notes")).to_have_value("First. Second.")
+    held[0].continue_()
+    rita.sees("changed in another tab")
+    rita.button("Write up").click()
+    expect(rita.field("Summary")).to_have_value("First. Second.")
+
+
+def test_tabs_share_a_session_and_wait_while_it_starts(sign_in, deployment):
+    rita = sign_in()
+    rita.sees("Amara Okafor")
+    deployment.standins["runtime"].fail(409, times=3)
+    rita.page.goto(AMARA)
+    rita.sees("EU marketplace launch")
+    calls = [each for each in rita.sent if each.method == "POST" and "/invocations" in each.url]
+    assert len({each.headers[SESSION_HEADER.lower()] for each in calls}) == 1

@@ -1,6 +1,7 @@
 """What one rep may see of another, and what outsiders' text can do."""
 
 import uuid
+from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from playwright.sync_api import expect
@@ -76,8 +77,10 @@ def test_signing_out_warns_of_notes_and_leaves_nothing_in_any_tab(sign_in):
     expect(rita.field("Call notes")).to_have_value("Private")
     rita.page.once("dialog", lambda dialog: dialog.accept())
     rita.button("Sign out").click()
-    for tab in (rita.page, other_tab):
-        expect(tab.locator("[name=password]")).to_be_visible()
+    expect(rita.page.locator("[name=password]")).to_be_visible()
+    expect(other_tab.get_by_role("heading")).to_have_text("You are signed out")
     kept = rita.page.context.storage_state()["origins"]
     assert [item for origin in kept for item in origin["localStorage"]] == []
     assert [each for each in rita.sent if each.url.endswith("/revoke")]
+    (logout,) = [urlsplit(each.url) for each in rita.sent if "/logout?" in each.url]
+    assert [name for name, _ in parse_qsl(logout.query)] == ["client_id", "logout_uri"]

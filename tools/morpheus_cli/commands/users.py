@@ -26,6 +26,7 @@ def add(
     as_json: JsonOption = False,
 ) -> None:
     """Invite someone. Run it again to change their personas, or to repeat the invitation."""
+    from agentcore.config.settings import TOKEN_MINUTES
     from morpheus_cli.operations.users import UserPool, address_in
     from morpheus_local.standins.credentials import PASSWORD
 
@@ -35,7 +36,7 @@ def add(
     personas = ", ".join(user.personas) or target.settings.default_persona
     lines = [f"Added {email} as {personas}." if is_new else f"{email} is {personas}."]
     if persona and not is_new:
-        lines.append(f"A page that is open follows within {pool.token_minutes()} minutes.")
+        lines.append(f"A page that is open follows within {TOKEN_MINUTES} minutes.")
     if user.status == "disabled":
         lines.append("They are disabled in Cognito. Enable them there, or remove and add them.")
     elif target.local:
@@ -66,16 +67,16 @@ def list_users(stage: StageOption = "local", as_json: JsonOption = False) -> Non
 @users.command()
 def remove(email: EmailArgument, stage: StageOption = "local", as_json: JsonOption = False) -> None:
     """Sign someone out and delete their account. Their data stays until `morpheus forget`."""
+    from agentcore.config.settings import TOKEN_MINUTES
     from morpheus_cli.operations.users import UserPool, address_in
 
     email, pool = address_in(email), UserPool(connect(stage))
-    minutes = pool.token_minutes()
     email = pool.remove(email).email  # as their data has it, if the console added them
     report(
         f"Removed {email}, and revoked their sign-ins. A page that is open can work for up to"
-        f" {minutes} minutes more.\nTo erase their conversations, drafts and usage too, run"
+        f" {TOKEN_MINUTES} minutes more.\nTo erase their conversations, drafts and usage too, run"
         f" `morpheus forget --actor {shlex.quote(email)} --stage {stage}`.",
         as_json,
         email=email,
-        token_minutes=minutes,
+        token_minutes=TOKEN_MINUTES,
     )

@@ -43,7 +43,7 @@ def load_plan(stage: Stage, project: Path) -> Plan:
 
 def make_plan() -> Plan:
     """For the settings and extensions that this process has loaded."""
-    from agentcore.access import refusal
+    from agentcore.access import why_refused
     from agentcore.config.loader import load_config
     from agentcore.tools import persona_names
     from agentcore.workflows import WORKFLOWS
@@ -52,7 +52,7 @@ def make_plan() -> Plan:
     personas = dict.fromkeys((config.settings.default_persona, *persona_names(config.settings)))
     return Plan(
         workflows={
-            name: _entry(workflow, [p for p in personas if not refusal(config, p, name)])
+            name: _entry(workflow, [p for p in personas if not why_refused(config, p, name)])
             for name, workflow in WORKFLOWS.items()
         }
     )

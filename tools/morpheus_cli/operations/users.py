@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from agentcore.config.settings import PERSONA_ATTRIBUTE
+from agentcore.config.settings import PERSONA_ATTRIBUTE, personas_in
 from morpheus_cdk.stages import find_project
 from morpheus_cli.client.target import Target
 from morpheus_cli.operations.smoke_plan import load_plan
@@ -14,7 +14,6 @@ from morpheus_local.standins import credentials
 
 _ADDRESS = r"[a-z0-9._%+'&=#/-]+@([a-z0-9]([a-z0-9-]*[a-z0-9])?\.)+[a-z0-9-]{2,}"
 _LONGEST_ADDRESS = 128  # of a user name in Cognito
-_MINUTES_IN = {"seconds": 1 / 60, "minutes": 1, "hours": 60, "days": 24 * 60}
 
 
 @dataclass(frozen=True)
@@ -79,16 +78,6 @@ class UserPool:
         self._cognito.admin_delete_user(UserPoolId=self._id, Username=email)
         return user
 
-    def token_minutes(self) -> int:
-        """AgentCore asks Cognito nothing about a token, so one works until it expires."""
-        client = self._cognito.describe_user_pool_client(
-            UserPoolId=self._id, ClientId=self._target.output("WebClientId")
-        )["UserPoolClient"]
-        if not (validity := client.get("IdTokenValidity")):
-            return 60
-        unit = client.get("TokenValidityUnits", {}).get("IdToken", "hours")
-        return round(int(validity) * _MINUTES_IN[unit])
-
     def _create(self, email: str, personas: Sequence[str]) -> None:
         self._cognito.admin_create_user(
             UserPoolId=self._id,
@@ -110,7 +99,7 @@ class UserPool:
         raise MorpheusError("invalid_input", message)
 
     def _checked(self, typed: Sequence[str]) -> list[str]:
-        names, stage = [*dict.fromkeys(_names_in(" ".join(typed).lower()))], self._target.settings
+        names, stage = [*dict.fromkeys(personas_in(" ".join(typed).lower()))], self._target.settings
         if typed and not names:
             raise MorpheusError("invalid_input", "Give --persona a name, or leave it out.")
         if {*names} <= stage.agents.keys():  # so the extensions need not be imported
@@ -139,10 +128,6 @@ def _require_pool(target: Target) -> None:
         )
 
 
-def _names_in(text: str) -> list[str]:
-    return re.findall(r'[^\s,"\[\]]+', text)
-
-
 def _attribute_of(personas: Sequence[str]) -> Any:
     return {"Name": PERSONA_ATTRIBUTE, "Value": " ".join(personas)}
 
@@ -151,6 +136,6 @@ def _user(found: Any, attributes: Any) -> User:
     values = {each["Name"]: each["Value"] for each in attributes}
     email, personas = values.get("email", found["Username"]), values.get(PERSONA_ATTRIBUTE, "")
     if not found["Enabled"]:
-        return User(email, _names_in(personas), "disabled")
+        return User(email, personas_in(personas), "disabled")
     is_invited = found["UserStatus"] == "FORCE_CHANGE_PASSWORD"
-    return User(email, _names_in(personas), "invited" if is_invited else "active")
+    return User(email, personas_in(personas), "invited" if is_invited else "active")

@@ -28,7 +28,7 @@ interface Props {
 
 export function DraftForm({ wrapUp, preview, draft }: Props) {
   const { edits, sent } = wrapUp.call ?? {};
-  const busy = wrapUp.busy.value;
+  const { busy } = wrapUp;
   const { unfinished } = preview.output;
 
   function log(event: Event) {
@@ -89,9 +89,18 @@ export function DraftForm({ wrapUp, preview, draft }: Props) {
         </fieldset>
         <Warnings of={preview.warnings} />
         {unfinished && !sent && (
-          <button type="button" onClick={() => wrapUp.finish(unfinished)}>
-            <span class="clipped">Finish logging “{unfinished.call.title}”</span>
-          </button>
+          <fieldset class="row" disabled={busy}>
+            <legend>
+              Is this the same call as “{unfinished.call.title}”, {moment(unfinished.called_at)},
+              which is half logged?
+            </legend>
+            <button type="button" onClick={() => wrapUp.logEarlier(unfinished, true)}>
+              Yes, finish that one instead
+            </button>
+            <button type="button" onClick={() => wrapUp.logEarlier(unfinished, false)}>
+              No, finish that one first
+            </button>
+          </fieldset>
         )}
         <Failed
           title={

@@ -8,7 +8,7 @@ const NEW_CONTACT = { name: "Name", phone: "Phone", company: "Company", email: "
 /** `newNumber` is set if HubSpot has no such contact, and is the number if that was asked for. */
 export function Notes({ wrapUp, newNumber }: { wrapUp: WrapUp; newNumber?: string }) {
   const { call } = wrapUp;
-  const busy = wrapUp.busy.value;
+  const { busy } = wrapUp;
 
   function writeUp(event: Event) {
     event.preventDefault();

@@ -24,13 +24,16 @@ interface Props {
 }
 
 export function WrapUpPanel({ who, name, contact, status, next, children }: Props) {
+  // Notes can be typed, and even logged, before the brief says who this is.
+  const { contact_id: chosen, ...asked } = who;
+  const early = useMemo(() => new WrapUp(asked), []);
+  const contact_id = contact?.id ?? chosen;
   // The number stays with the id, since "wrong number" is about the one that was dialled.
-  const known = contact ? { ...(who.phone && { phone: who.phone }), contact_id: contact.id } : who;
-  const wrapUp = useMemo(() => new WrapUp(known, name), [known.contact_id, name]);
-  useLayoutEffect(() => {
-    const { contact_id: _, ...asked } = who;
-    if (contact) wrapUp.adopt(new WrapUp(asked, name));
-  }, [wrapUp, contact?.id]);
+  const dialled = who.phone ? { phone: who.phone } : {};
+  const known = useMemo(() => contact_id && new WrapUp({ ...dialled, contact_id }), [contact_id]);
+  const wrapUp = known && !early.busy ? known : early;
+  wrapUp.name = name;
+  useLayoutEffect(() => wrapUp.adopt(early), [wrapUp]);
 
   const logged = wrapUp.logged.value;
   const preview = wrapUp.call?.preview;

@@ -24,22 +24,32 @@ export interface CallNotes {
 }
 
 const KEPT = "call/";
+const CHANGED_MEANWHILE = new Problem(
+  "invalid_input",
+  "This was changed in another tab. Check it, and try again.",
+);
+
+// By name, since the rep can leave a call and open it again while a request is under way.
+const working = signal<string[]>([]);
 
 export function unlogged(): CallNotes[] {
   return Kept.startingWith<CallNotes>(KEPT).flatMap((kept) => kept.value ?? []);
 }
 
 export class WrapUp {
-  readonly busy = signal(false);
   readonly problem = signal<Problem | null>(null);
   readonly logged = signal<Answer<"wrap_up"> | null>(null);
   private readonly kept: Kept<CallNotes>;
 
-  constructor(
-    private readonly who: Who,
-    private readonly name: string,
-  ) {
+  /** Of whoever was called, for the list of notes that are not logged. */
+  name = "";
+
+  constructor(private readonly who: Who) {
     this.kept = new Kept(KEPT + (who.contact_id ?? `?${who.phone ?? who.query}`));
+  }
+
+  get busy(): boolean {
+    return working.value.includes(this.kept.name);
   }
 
   get call(): CallNotes | null {
@@ -48,6 +58,7 @@ export class WrapUp {
 
   /** Take over the notes that were typed before the contact was known. */
   adopt(other: WrapUp): void {
+    this.logged.value ??= other.logged.value;
     const typed = other.call;
     if (!typed || other.kept.name === this.kept.name) return;
     if (this.call && (this.call.preview || typed.preview)) return; // they wait until this is logged
@@ -88,6 +99,7 @@ export class WrapUp {
     this.step(async (call) => {
       const { notes, callId: call_id, calledAt: called_at } = call;
       const preview = await run("wrap_up", { ...contactOf(call), notes, call_id, called_at });
+      if (this.call?.callId !== call_id || this.call.notes !== notes) throw CHANGED_MEANWHILE;
       if (!preview.output.draft) {
         throw new Problem("invalid_input", "Choose the contact first. Your notes are kept.");
       }
@@ -103,29 +115,31 @@ export class WrapUp {
     });
 
   log = (): Promise<void> =>
-    this.step(async ({ preview, edits }) => {
+    this.step(async ({ preview, edits, callId }) => {
       const draft = preview?.output.draft;
       if (!draft) return;
       if (edits) {
         const edited = await run("wrap_up", { edit: draft.id, edits });
         const warnings = edited.warnings.filter((warning) => !preview.warnings.includes(warning));
-        warnings.push(...rereadings(edits, edited.output.draft));
+        if (JSON.stringify(this.call?.edits) !== JSON.stringify(edits)) throw CHANGED_MEANWHILE;
         const output = { ...preview.output, draft: edited.output.draft };
         this.change({ preview: { ...preview, output, warnings }, edits: undefined });
         if (warnings.length) return; // so that the rep sees them before anything is written
       }
       this.change({ sent: true });
-      await this.confirm(draft.id);
+      await this.write(draft.id);
+      if (this.call?.callId === callId) this.discard();
     });
 
-  /** Log an earlier draft that failed partway, and keep these notes in case they are another call. */
-  finish = (draft: Draft): Promise<void> =>
+  /** Log the rest of an earlier draft that failed partway. These notes may be of that same call. */
+  logEarlier = (draft: Draft, isSameCall: boolean): Promise<void> =>
     this.step(async () => {
-      this.logged.value = await run("wrap_up", { confirm: draft.id });
-      this.change({ preview: undefined, edits: undefined });
+      await this.write(draft.id);
+      if (isSameCall) this.discard();
+      else this.change({ preview: undefined, edits: undefined });
     });
 
-  private async confirm(draftId: string): Promise<void> {
+  private async write(draftId: string): Promise<void> {
     try {
       this.logged.value = await run("wrap_up", { confirm: draftId });
     } catch (error) {
@@ -133,7 +147,6 @@ export class WrapUp {
       if (asProblem(error).code === "invalid_input") this.change({ sent: false });
       throw error;
     }
-    this.kept.value = null;
     for (const contact of this.logged.value.output.contacts) {
       markLogged(contact.id);
       forgetBriefs(contact);
@@ -142,13 +155,13 @@ export class WrapUp {
 
   /** One at a time, so the second half of a double click does nothing. */
   private async step(work: (call: CallNotes) => Promise<void>): Promise<void> {
-    if (this.busy.value || !this.call) return;
-    this.busy.value = true;
+    if (this.busy || !this.call) return;
+    working.value = [...working.value, this.kept.name];
     this.problem.value = null;
     await work(this.call).catch((error) => {
       this.problem.value = asProblem(error);
     });
-    this.busy.value = false;
+    working.value = working.value.filter((name) => name !== this.kept.name);
   }
 }
 
@@ -156,13 +169,4 @@ function contactOf({ who, newContact }: CallNotes): Input<"wrap_up"> {
   if (!newContact) return who;
   const { phone, ...new_contact } = newContact;
   return { phone, new_contact };
-}
-
-/** The values that the runtime did not take letter for letter. */
-function rereadings(edits: Edits, draft: Draft | null): string[] {
-  return (draft?.changes ?? []).flatMap((change) => {
-    const typed = edits.changes?.[change.id]?.new?.trim();
-    const differs = change.apply && typed !== undefined && typed !== change.new;
-    return differs ? [`“${typed}” was read as ${change.new}. Check it, and log the call.`] : [];
-  });
 }

@@ -1,6 +1,7 @@
 import { useSignal, useSignalEffect } from "@preact/signals";
-import { useEffect, useMemo } from "preact/hooks";
+import { useEffect, useMemo, useRef } from "preact/hooks";
 import { useLocation } from "preact-iso/router";
+import { Kept } from "../core/kept";
 import { me } from "../core/me";
 import { Query } from "../core/query";
 import { joined, moment, spelt } from "../core/words";
@@ -21,7 +22,7 @@ export function Chat() {
   useEffect(() => {
     listShown.value = false;
   }, [id]);
-  // A new conversation keeps its thread when its first question gives it an address.
+  // A new conversation keeps its thread when its first answer gives it an address.
   const thread = useMemo(() => opened.get(id ?? "") ?? new Thread("ask", id), [id]);
   return (
     <div class={`page wide chat ${listShown.value ? "listing" : ""}`}>
@@ -74,6 +75,9 @@ function Conversation({ thread, isNew }: { thread: Thread; isNew: boolean }) {
   const { route } = useLocation();
   const history = useMemo(() => new Query("conversation"), []);
   const isReady = isNew || opened.has(thread.id);
+  const isEmpty = isNew && !thread.turns.value.length;
+  const keptAs = `question/${isNew ? "new" : thread.id}`;
+  const section = useRef<HTMLElement>(null);
   const personas = me.value?.personas ?? [];
   const persona = thread.persona.value ?? personas[0] ?? "";
 
@@ -85,19 +89,22 @@ function Conversation({ thread, isNew }: { thread: Thread; isNew: boolean }) {
     thread.persona.value = history.output.persona;
   }
 
-  function onSend(answered: Promise<boolean>) {
+  function onEnd() {
+    conversations.load({});
+    if (!isNew || !thread.turns.value.at(-1)?.request_id) return;
     opened.set(thread.id, thread);
-    thread.persona.value = persona;
-    if (isNew) route(`/chat/${thread.id}`, true);
-    answered.then(() => conversations.load({}));
+    if (!section.current) return; // the rep has gone elsewhere
+    const typed = new Kept<string>(keptAs);
+    [new Kept<string>(`question/${thread.id}`).value, typed.value] = [typed.value, null];
+    route(`/chat/${thread.id}`, true);
   }
 
   useEffect(() => void (isReady || loadHistory()), []);
   useFollowing(thread);
   return (
-    <section class="card conversation" aria-label="This conversation">
+    <section class="card conversation" aria-label="This conversation" ref={section}>
       <div class="row persona">
-        {isNew && personas.length > 1 ? (
+        {isNew && !thread.answering.value && personas.length > 1 ? (
           <label class="row">
             Assistant
             <select
@@ -114,7 +121,7 @@ function Conversation({ thread, isNew }: { thread: Thread; isNew: boolean }) {
         )}
       </div>
       <div class="padded grow">
-        {isNew && (
+        {isEmpty && (
           <Empty icon="chat" title="What do you need?">
             <p>Each answer shows the tools that were used, and its sources.</p>
           </Empty>
@@ -128,13 +135,7 @@ function Conversation({ thread, isNew }: { thread: Thread; isNew: boolean }) {
         {history.output?.more && <p class="small quiet">Older messages are not shown.</p>}
         <Turns thread={thread} />
       </div>
-      <Composer
-        thread={thread}
-        keptAs="question"
-        label="Message"
-        waiting={!isReady}
-        onSend={onSend}
-      />
+      <Composer thread={thread} keptAs={keptAs} label="Message" waiting={!isReady} onEnd={onEnd} />
     </section>
   );
 }

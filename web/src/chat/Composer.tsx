@@ -1,3 +1,4 @@
+import { useEffect } from "preact/hooks";
 import { Kept } from "../core/kept";
 import { Icon } from "../parts/Icon";
 import type { Thread } from "./thread";
@@ -8,23 +9,37 @@ interface Props {
   label: string;
   /** The rep can type, but not yet send. */
   waiting?: boolean;
-  onSend?: (answered: Promise<boolean>) => void;
+  /** Called when the answer has ended, however it did. */
+  onEnd?: () => void;
 }
 
-export function Composer({ thread, keptAs, label, waiting, onSend }: Props) {
+const underWay = new Set<string>(); // by `keptAs`
+
+export function Composer({ thread, keptAs, label, waiting, onEnd }: Props) {
   const typed = new Kept<string>(keptAs);
+  const sent = new Kept<string>(`${keptAs}/sent`); // until it is answered, in case of a reload
   const answering = thread.answering.value;
+
+  function giveBack() {
+    if (sent.value) typed.value = [sent.value, typed.value].filter(Boolean).join("\n");
+    sent.value = null;
+  }
 
   async function send(event: Event) {
     event.preventDefault();
     const prompt = typed.value?.trim();
     if (!prompt || waiting || answering) return;
-    typed.value = null;
-    const answered = thread.send(prompt);
-    onSend?.(answered);
-    if (!(await answered)) typed.value = [prompt, typed.value].filter(Boolean).join("\n");
+    [sent.value, typed.value] = [prompt, null];
+    underWay.add(keptAs);
+    if (await thread.send(prompt)) sent.value = null;
+    underWay.delete(keptAs);
+    giveBack();
+    onEnd?.();
   }
 
+  useEffect(() => {
+    if (!underWay.has(keptAs)) giveBack();
+  }, [keptAs]);
   return (
     <form class="composer" onSubmit={send}>
       <textarea

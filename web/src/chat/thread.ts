@@ -20,7 +20,7 @@ export class Thread {
     readonly id: string = crypto.randomUUID(),
   ) {}
 
-  /** Whether it was answered. */
+  /** False if it failed. */
   async send(prompt: string): Promise<boolean> {
     if (this.answering.value) return false;
     const answered = this.turns.value.filter((turn) => !turn.problem);

@@ -1,11 +1,18 @@
 // Signing in and out, by the authorization code flow with PKCE.
 import { signal } from "@preact/signals";
-import { ErrorTimeout, type User, UserManager, WebStorageStateStore } from "oidc-client-ts";
+import {
+  ErrorTimeout,
+  OidcClient,
+  type User,
+  UserManager,
+  WebStorageStateStore,
+} from "oidc-client-ts";
 import { config } from "./config";
 import { closeStorage, openStorage } from "./kept";
 import { Problem } from "./problem";
 
 const RENEW_SECONDS = 60; // before a token expires
+const ASK_AGAIN = "ask-for-a-password";
 
 export const session = signal<"open" | "expired" | "closed">("open");
 
@@ -31,6 +38,7 @@ export async function openSession(): Promise<boolean> {
     const answer = location.href;
     history.replaceState(null, "", "/");
     history.replaceState(null, "", (await manager.signinRedirectCallback(answer)).state as string);
+    localStorage.removeItem(ASK_AGAIN);
   }
   const user = await currentUser();
   if (!user) {
@@ -39,6 +47,10 @@ export async function openSession(): Promise<boolean> {
   }
   subject = user.profile.sub;
   openStorage(subject);
+  addEventListener("storage", ({ key, newValue }) => {
+    // Signed out in another tab. A reload could sign in again before the issuer has been told.
+    if (key?.startsWith("oidc.user:") && newValue === null) close();
+  });
   return true;
 }
 
@@ -47,6 +59,7 @@ export function signIn(): Promise<void> {
   return manager.signinRedirect({
     state: location.pathname + location.search,
     redirectMethod: "replace",
+    prompt: localStorage.getItem(ASK_AGAIN) ? "login" : undefined,
   });
 }
 
@@ -59,27 +72,40 @@ export async function token(refused?: string): Promise<string> {
     session.value = "open";
     return tokenOf(user);
   }
-  throw expire();
-}
-
-export function expire(): Problem {
   if (session.value === "open") session.value = "expired";
-  return new Problem("signed_out", "Your sign-in has expired. Sign in again to go on.");
+  throw new Problem("signed_out", "Your sign-in has expired. Sign in again to go on.");
 }
 
 export async function signOut(): Promise<void> {
-  session.value = "closed";
   const user = await manager.getUser();
-  // Started first, since it reads the token that is about to be cleared.
-  const revoked = manager.revokeTokens(["refresh_token"]);
+  close();
+  await navigator.locks.request("token", () => manager.removeUser()); // after any renewal
+  try {
+    await leaveIssuer(user);
+  } catch {
+    // The issuer still knows this browser, and would let the next person in unasked.
+    localStorage.setItem(ASK_AGAIN, "yes");
+  }
+}
+
+function close(): void {
+  session.value = "closed";
   closeStorage();
-  await revoked.catch(() => {}); // not every issuer can revoke
-  closeStorage(); // revoking stores the user again
-  if (!(await manager.metadataService.getEndSessionEndpoint())) return;
-  const forCognito = { client_id: config.auth.clientId, logout_uri: `${location.origin}/` };
-  await manager.signoutRedirect(
-    config.auth.cognito ? { extraQueryParams: forCognito } : { id_token_hint: user?.id_token },
-  );
+}
+
+async function leaveIssuer(user: User | null): Promise<void> {
+  if (user?.refresh_token) {
+    const client = new OidcClient(manager.settings, manager.metadataService);
+    await client.revokeToken(user.refresh_token, "refresh_token").catch(() => {}); // not all can
+  }
+  if (!config.auth.cognito) return manager.signoutRedirect({ id_token_hint: user?.id_token });
+  // Cognito takes parameters of its own.
+  const back = new URLSearchParams({
+    client_id: config.auth.clientId,
+    logout_uri: `${location.origin}/`,
+  });
+  const endpoint = await manager.metadataService.getEndSessionEndpoint();
+  location.assign(new URL(`?${back}`, endpoint));
 }
 
 function tokenOf(user: User): string {

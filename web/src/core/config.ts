@@ -4,6 +4,7 @@ interface Config {
   endpoint: string;
   runtimeArn: string;
   qualifier: string;
+  version: string;
   notice: string;
   auth: {
     issuer: string;

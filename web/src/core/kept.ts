@@ -13,16 +13,16 @@ let prefix: string | null = null;
 export function openStorage(subject: string): void {
   prefix = `morpheus/${FORMAT}/${subject}/`;
   addEventListener("storage", ({ key, newValue }) => {
-    if (key === null) return location.reload(); // signed out in another tab
-    const value = values.get(key);
+    const value = values.get(key ?? "");
     if (value) value.value = JSON.parse(newValue ?? "null");
     revision.value++;
   });
 }
 
 export function closeStorage(): void {
+  // Not all of it: a colleague whose sign-in expired may have notes here.
+  for (const kept of Kept.startingWith("")) kept.value = null;
   prefix = null;
-  localStorage.clear();
   sessionStorage.clear();
 }
 
@@ -32,6 +32,7 @@ export class Kept<T> {
   /** Those whose names start so. A component that asks is drawn again when they change. */
   static startingWith<T>(start: string): Kept<T>[] {
     revision.value;
+    if (prefix === null) return [];
     return Object.keys(localStorage)
       .filter((key) => key.startsWith(prefix + start))
       .map((key) => new Kept<T>(key.slice(prefix?.length)));

@@ -1,8 +1,9 @@
 // Running a workflow on AgentCore, straight from the browser.
 import { EventSourceParserStream } from "eventsource-parser/stream";
 import type { Event, Failure, Success, Workflows } from "../workflows";
-import { expire, token } from "./auth";
+import { token } from "./auth";
 import { config } from "./config";
+import { Kept } from "./kept";
 import { asProblem, Problem } from "./problem";
 
 // A session keeps the version that it began on, so a page that stays open must move on.
@@ -30,7 +31,8 @@ export interface Options {
   signal?: AbortSignal;
 }
 
-let runtimeSession = { id: "", endsAt: 0 };
+// Each session is a machine that must start, so tabs and reloads share one.
+const runtimeSession = new Kept<{ id: string; version: string; endsAt: number }>("session");
 
 /** Throws a Problem. */
 export async function run<W extends Name>(
@@ -61,25 +63,30 @@ async function send(body: string, signal?: AbortSignal): Promise<Response> {
     await new Promise((resolve) => setTimeout(resolve, wait));
     response = await post(body, await token(), signal);
   }
-  if (response.status === 401) throw expire();
-  if (!response.ok) {
-    runtimeSession.endsAt = 0; // it may be the session that is broken
-    throw new Problem("unavailable", `AgentCore answered with status ${response.status}.`);
+  if (response.ok) return response;
+  runtimeSession.value = null; // it may be the session that is broken
+  const said = await response.json().catch(() => null);
+  throw new Problem("unavailable", `AgentCore answered ${response.status}. ${said?.message ?? ""}`);
+}
+
+function sessionId(): string {
+  const { version } = config;
+  let session = runtimeSession.value;
+  if (session?.version !== version || Date.now() > session.endsAt) {
+    session = { id: crypto.randomUUID(), version, endsAt: Date.now() + SESSION_MINUTES * 60_000 };
+    runtimeSession.value = session;
   }
-  return response;
+  return session.id;
 }
 
 function post(body: string, bearer: string, signal?: AbortSignal): Promise<Response> {
-  if (Date.now() > runtimeSession.endsAt) {
-    runtimeSession = { id: crypto.randomUUID(), endsAt: Date.now() + SESSION_MINUTES * 60_000 };
-  }
   const runtime = `${config.endpoint}/runtimes/${encodeURIComponent(config.runtimeArn)}`;
   return fetch(`${runtime}/invocations?qualifier=${config.qualifier}`, {
     method: "POST",
     headers: {
       Authorization: `Bearer ${bearer}`,
       "Content-Type": "application/json",
-      "X-Amzn-Bedrock-AgentCore-Runtime-Session-Id": runtimeSession.id,
+      "X-Amzn-Bedrock-AgentCore-Runtime-Session-Id": sessionId(),
     },
     body,
     signal,

@@ -1,6 +1,7 @@
 """A rep's corrections to a draft that is not yet confirmed."""
 
 import asyncio
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, Field
@@ -71,3 +72,17 @@ async def edited(draft: Draft, edits: Edits, guardrail: Guardrail | None, region
         tasks = await asyncio.gather(*(screened(guardrail, t, "subject") for t in edits.tasks))
         call["tasks"] = [FollowUp.of(task, zone) for task in tasks]
     return draft.model_copy(update={"call": draft.call.model_copy(update=call), "changes": changes})
+
+
+def rereadings(edits: Edits, draft: Draft) -> Iterator[str]:
+    """The amounts and numbers that were not taken as typed, for the rep to check."""
+    for change in draft.changes:
+        typed = edits.changes.get(change.id, ChangeEdit()).new
+        is_figure = change.kind in ("deal_amount", "phone", "mobile")
+        if (
+            typed
+            and is_figure
+            and change.apply
+            and typed.replace(" ", "") != change.new.replace(" ", "")
+        ):
+            yield f"“{typed.strip()}” was read as {change.new}. Check it before you log the call."

@@ -16,7 +16,7 @@ from agentcore.dialler.wrap_up.call_log import CallLog
 from agentcore.dialler.wrap_up.changes import Change
 from agentcore.dialler.wrap_up.draft import Call, Draft, FollowUp, Link, NewContact, Progress
 from agentcore.dialler.wrap_up.drafts import Busy, Drafts, digest, new_id
-from agentcore.dialler.wrap_up.edits import Edits, edited, screened
+from agentcore.dialler.wrap_up.edits import Edits, edited, rereadings, screened
 from agentcore.dialler.wrap_up.proposals import Proposals
 from agentcore.dialler.wrap_up.request import WrapUp, WrapUpRequest
 from agentcore.dialler.wrap_up.summary import CallSummary
@@ -90,6 +90,8 @@ class WrapUpWorkflow(RepWorkflow[WrapUpRequest, WrapUp]):
         region = self.config.settings.phone_region
         draft = await edited(progress.draft, edits, stage_guardrail(), region)
         self._warn_of_slips(draft)
+        for message in rereadings(edits, draft):
+            self.warn(MorpheusError("invalid_input", message))
         return _reply(await asyncio.to_thread(self._drafts.save, progress, draft=draft))
 
     async def _new_contact(self, new: NewContact, phone: str) -> Contact:

@@ -81,8 +81,22 @@ def test_crm_screens_need_the_setting_and_the_tools(
 def test_the_right_to_chat_brings_conversations(sign_in, configure):
     configure(web=WEB, agents={"dialler": {"workflows": ["today"]}})
     assert sign_in(RITA, "dialler sales_rep").run("me")["personas"] == ["sales_rep"]
-    for name in ("me", "ask", "conversations", "conversation"):
+    assert "today" in sign_in(RITA, "dialler").run("me")["workflows"]
+    for name in ("ask", "conversations", "conversation"):
         assert "list chat in" in sign_in(RITA, "dialler").refusal(name)["message"]
+
+
+def test_a_workflow_of_the_stage_is_open_to_the_page_only_by_name(rita, configure):
+    WORKFLOWS["refund"] = type(
+        "Refund", (WORKFLOWS["me"],), {"__module__": "acme", "goes_with": None}
+    )
+    assert "list refund in agents.sales_rep.workflows" in rita.refusal("refund")["message"]
+    configure(web=WEB, agents={"sales_rep": {"workflows": ["all", "refund"]}})
+    assert "refund" in rita.run("refund")["workflows"]
+
+
+def test_a_rep_cannot_hide_a_request_from_usage_as_a_trial(rita):
+    assert rita.refusal("chat", {"prompt": "Hello"}, trial=True)["code"] == "forbidden"
 
 
 def test_me_calls_no_service(rita, standins, aws):
