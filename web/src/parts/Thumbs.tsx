@@ -55,7 +55,7 @@ export function Thumbs({ requestId, of }: { requestId: string; of: string }) {
             maxLength={2000}
             required
           />
-          <button type="submit">Send</button>
+          <button type="submit">Comment</button>
         </form>
       )}
     </div>

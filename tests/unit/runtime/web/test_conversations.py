@@ -170,7 +170,9 @@ def test_version_1_is_read_and_a_later_version_is_skipped(rita):
 
 
 def test_a_trial_is_not_listed_and_forget_erases_everything(rita, aws, standins, monkeypatch):
-    rita.ask("Initech, on trial.", SECOND, trial=True)
+    with monkeypatch.context() as as_a_backend:
+        as_a_backend.delenv("CALLERS")
+        rita.ask("Initech, on trial.", SECOND, trial=True, actor_id=RITA)
     rita.ask("Initech, for real.")
     assert [id for id, *_ in listed(rita)] == [FIRST]
     monkeypatch.setattr(forget, "PAUSE_SECONDS", 0)
