@@ -27,13 +27,15 @@ import { WrapUpPanel } from "./WrapUpPanel";
 export function Call() {
   useLocation();
   const who = whoIn(location.search);
-  useEffect(() => {
-    if (may("today") && !queue.output && !queue.loading.value) loadQueue();
-  }, []);
   return who ? <OneCall key={addressOf(who)} who={who} /> : <NoCall />;
 }
 
+function prepareQueue(): void {
+  if (may("today") && !queue.output && !queue.loading.value) loadQueue();
+}
+
 function NoCall() {
+  useEffect(prepareQueue, []);
   const next = nextAfter();
   return (
     <div class="page">
@@ -64,7 +66,8 @@ function OneCall({ who }: { who: Who }) {
   const known = contact ?? entry?.contact;
   const name = known ? nameOf(known) : (who.phone ?? who.query ?? "Call");
   useEffect(() => scrollTo(0, 0), []);
-  // Only after this brief's facts, so that the two do not compete for HubSpot.
+  // Only after this brief's facts, which would otherwise wait their turn at HubSpot.
+  useEffect(() => void (briefing && prepareQueue()), [!briefing]);
   useEffect(
     () => prepareBrief(briefing ? next?.contact.id : undefined),
     [!briefing, next?.contact.id],
