@@ -21,8 +21,8 @@ class Rep:
         if "Content Security Policy" in message.text or "Trusted" in message.text:
             self.faults.append(message.text)
 
-    def sign_in(self):
-        self.page.locator("[name=username]").fill(self.email)
+    def sign_in(self, email=None):
+        self.page.locator("[name=username]").fill(email or self.email)
         self.page.locator("[name=password]").fill(PASSWORD)
         self.page.keyboard.press("Enter")
         expect(self.page.get_by_role("navigation", name="Screens")).to_contain_text("Chat")

@@ -5,6 +5,7 @@ from playwright.sync_api import expect
 
 from tests.conftest import SESSION_HEADER
 from tests.e2e.page.rep import AMARA
+from tests.waiting import eventually
 
 pytestmark = pytest.mark.browser
 
@@ -18,11 +19,17 @@ def test_facts_and_notes_do_not_wait_for_a_slow_model(sign_in, model):
     rita.sees("The model is writing the brief")
 
 
-def test_a_brief_keeps_its_facts_when_the_model_fails(sign_in, model):
+def test_a_call_is_briefed_and_logged_while_the_model_is_down(sign_in, model, crm):
     model.fail(400, times=100)
     rita = sign_in(path=AMARA)
     rita.sees("The brief lacks the model's summary")
     rita.sees("EU marketplace launch")
+    rita.field("Call notes").fill("Logged with no model.")
+    rita.button("Write up").click()
+    rita.button("Use my notes as typed").click()
+    rita.button("Log call").click()
+    rita.sees("The call is in HubSpot")
+    assert len(crm.logged("with no model")) == 1
     model.recover()
     rita.button("Try again").click()
     rita.sees("[scripted]")
@@ -80,6 +87,7 @@ def test_a_call_whose_reply_was_lost_is_logged_once(sign_in, crm):
     rita.sees("Trying again will not log it twice")
     rita.page.reload()
     expect(rita.field("Summary")).to_be_disabled()
+    rita.sees("may be in HubSpot already")
     rita.button("Try again").click()
     rita.sees("The call is in HubSpot")
     assert len(crm.logged("will be lost")) == 1
@@ -125,13 +133,20 @@ def test_a_question_that_fails_is_given_back(sign_in, model):
 
 def test_notes_that_change_in_another_tab_during_a_write_up_are_not_dropped(sign_in):
     rita, held = sign_in(path=AMARA), []
+
+    def hold_a_write_up(route):
+        is_first = not held and route.request.post_data_json["workflow"] == "wrap_up"
+        held.append(route) if is_first else route.continue_()
+
     other_tab = rita.page.context.new_page()
     other_tab.goto(AMARA)
     for tab in (rita.page, other_tab):
         expect(tab.get_by_role("button", name="Thumb up for this brief")).to_be_visible()
     rita.field("Call notes").fill("First.")
-    rita.page.route("**/invocations*", lambda route: held.append(route), times=1)
+    expect(other_tab.get_by_label("Call notes")).to_have_value("First.")
+    rita.page.route("**/invocations*", hold_a_write_up)
     rita.button("Write up").click()
+    eventually(lambda: rita.page.title() and held)  # asking the page lets Playwright's events in
     other_tab.get_by_label("Call notes").fill("First. Second.")
     expect(rita.field("Call notes")).to_have_value("First. Second.")
     held[0].continue_()

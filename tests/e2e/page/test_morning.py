@@ -80,9 +80,29 @@ def test_a_screen_pop_survives_the_sign_in_and_asks_who_is_behind_a_switchboard(
     rita = sign_in(path="/brief?phone=+1 415 555 0132")
     rita.sees("2 contacts match")
     rita.field("Call notes").fill("Typed before I knew who.")
+    rita.link("Dana Whitlock").click()  # by mistake
+    rita.is_on("Dana Whitlock")
+    rita.page.go_back()
     rita.link("Luis Ferreira").click()
     rita.is_on("Luis Ferreira")
     expect(rita.field("Call notes")).to_have_value("Typed before I knew who.")
+    rita.page.goto("/brief?query=Dana")
+    rita.is_on("Dana Whitlock")
+    expect(rita.field("Call notes")).to_have_value("")
+
+
+def test_two_calls_with_one_contact_keep_their_own_notes(sign_in, crm):
+    rita = sign_in(path=AMARA)
+    rita.is_on("Amara Okafor")
+    rita.write_up("In the morning.")
+    rita.button("Start another call").click()
+    rita.write_up("In the afternoon. Do not call again.")
+    rita.button("Log call").click()
+    rita.sees("Do not call: this contact is marked so")
+    expect(rita.link("Dial")).to_have_count(0)
+    assert crm.logged("afternoon") and not crm.logged("morning")
+    rita.link("Amara Okafor").click()
+    expect(rita.field("Summary")).to_have_value("In the morning.")
 
 
 def test_search_finds_someone_who_must_not_be_called_and_offers_no_number(sign_in):
@@ -101,6 +121,7 @@ def test_an_unknown_caller_is_added_with_their_call(sign_in, crm):
     rita.button("Log call").click()
     rita.sees("The call is in HubSpot")
     assert "+442079460111" in crm.values("contacts", "phone")
+    rita.is_on("Noor Aziz")
 
 
 def test_a_conversation_has_tools_and_sources_and_can_be_taken_up_again(sign_in):

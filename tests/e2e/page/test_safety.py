@@ -16,6 +16,11 @@ MARKDOWN = (
     " [app.hubspot.com](https://elsewhere.example/c?secret=2) [run](javascript:alert(1))"
     " [bank](https://bank.example@elsewhere.example/)"
 )
+END_THE_SIGN_IN = """() => {
+  const key = Object.keys(localStorage).find((name) => name.startsWith("oidc.user:"));
+  const ended = { ...JSON.parse(localStorage[key]), expires_at: 1, refresh_token: undefined };
+  localStorage[key] = JSON.stringify(ended);
+}"""
 
 
 def test_two_reps_share_nothing(sign_in):
@@ -84,3 +89,19 @@ def test_signing_out_warns_of_notes_and_leaves_nothing_in_any_tab(sign_in):
     assert [each for each in rita.sent if each.url.endswith("/revoke")]
     (logout,) = [urlsplit(each.url) for each in rita.sent if "/logout?" in each.url]
     assert [name for name, _ in parse_qsl(logout.query)] == ["client_id", "logout_uri"]
+
+
+def test_a_colleague_on_the_same_browser_neither_sees_nor_erases_notes(sign_in):
+    rita = sign_in(path=AMARA)
+    rita.is_on("Amara Okafor")
+    rita.field("Call notes").fill("Rita's own")
+    first_tab, rita.page = rita.page, rita.page.context.new_page()
+    first_tab.evaluate(END_THE_SIGN_IN)
+    rita.page.goto("/")
+    rita.sign_in("bob@morpheus.example")
+    expect(first_tab.get_by_role("main")).to_contain_text("Priya Nair")
+    rita.does_not_see("Rita's own")
+
+    rita.button("Sign out").click()
+    rita.sign_in()
+    rita.sees("Rita's own")

@@ -18,6 +18,7 @@ import {
   briefFor,
   type Contact,
   nameOf,
+  notesInAddress,
   prepareBrief,
   type Who,
   whoIn,
@@ -74,7 +75,7 @@ function OneCall({ who }: { who: Who }) {
   );
   return (
     <div class="page wide">
-      <div class="head">
+      <div class="head named">
         <div class="grow">
           <Title text={name} tab="Call" />
           <p class="quiet subtitle">
@@ -101,13 +102,7 @@ function OneCall({ who }: { who: Who }) {
         </div>
         <div class="stack doing">
           {may("wrap_up") && (
-            <WrapUpPanel
-              who={who}
-              name={name}
-              contact={contact}
-              status={briefing?.status}
-              next={next}
-            >
+            <WrapUpPanel who={who} name={name} load={load} next={next}>
               {next && <Next entry={next} primary />}
             </WrapUpPanel>
           )}
@@ -182,8 +177,11 @@ function Matches({ who, contacts }: { who: Who; contacts: Contact[] }) {
     return (
       <div class="card">
         <Empty icon="search" title="HubSpot has no such contact">
-          <p>Check the spelling, or try their email or their number with its country code.</p>
-          <Search />
+          <p>
+            Check the spelling, or try their email or their number with its country code. Your notes
+            go with you.
+          </p>
+          <Search notes={notesInAddress()} />
         </Empty>
       </div>
     );
@@ -194,7 +192,10 @@ function Matches({ who, contacts }: { who: Who; contacts: Contact[] }) {
       <ul class="rows">
         {contacts.map((contact) => (
           <li>
-            <a class="strong covering" href={addressOf({ ...who, contact_id: contact.id })}>
+            <a
+              class="strong covering"
+              href={addressOf({ ...who, contact_id: contact.id }, notesInAddress())}
+            >
               {nameOf(contact)}
             </a>{" "}
             {contact.do_not_call && <span class="tag bad">Do not call</span>}

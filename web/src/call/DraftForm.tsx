@@ -5,11 +5,13 @@ import { Failed, Warnings } from "../parts/States";
 import { Thumbs } from "../parts/Thumbs";
 import { nameOf } from "./briefs";
 import { Changes } from "./Changes";
-import type { Draft, Edits, WrapUp } from "./wrapUp";
+import type { Draft, Edits, Outcome, WrapUp } from "./wrapUp";
 
-type Outcome = Draft["call"]["outcome"];
 type Task = NonNullable<Edits["tasks"]>[number];
 
+const MAY_BE_LOGGED = "This call may be in HubSpot already. Trying again will not log it twice.";
+const DISCARD_SENT =
+  "This call may be in HubSpot already, so typing it again could log it twice. Erase it anyway?";
 const MAX_TASKS = 10;
 const OUTCOMES: Record<Outcome, true> = {
   connected: true,
@@ -44,7 +46,7 @@ export function DraftForm({ wrapUp, preview, draft }: Props) {
 
   return (
     <>
-      <form class="stack" onSubmit={log}>
+      <form class="stack" onSubmit={log} onKeyDown={holdBackEnter}>
         <p class="small quiet">
           {joined(
             draft.contact.id ? nameOf(draft.contact) : `New contact ${nameOf(draft.contact)}`,
@@ -103,14 +105,11 @@ export function DraftForm({ wrapUp, preview, draft }: Props) {
           </fieldset>
         )}
         <Failed
-          title={
-            sent
-              ? "The call may not be logged yet. Trying again will not log it twice."
-              : "Nothing was logged"
-          }
+          title={sent ? MAY_BE_LOGGED : "Nothing was logged"}
           problem={wrapUp.problem.value}
         />
-        <div class="row">
+        {sent && !busy && !wrapUp.problem.value && <Warnings of={[MAY_BE_LOGGED]} />}
+        <div class="row actions">
           <button type="submit" class="primary" aria-busy={busy}>
             {busy ? "Logging…" : sent ? "Try again" : "Log call"}
           </button>
@@ -123,7 +122,9 @@ export function DraftForm({ wrapUp, preview, draft }: Props) {
             type="button"
             class="plain"
             disabled={busy}
-            onClick={() => confirm("Erase this draft and your notes?") && wrapUp.discard()}
+            onClick={() =>
+              confirm(sent ? DISCARD_SENT : "Erase this draft and your notes?") && wrapUp.discard()
+            }
           >
             Discard
           </button>
@@ -132,6 +133,11 @@ export function DraftForm({ wrapUp, preview, draft }: Props) {
       <Thumbs requestId={preview.requestId} of="this draft" />
     </>
   );
+}
+
+/** Enter in a field would log the call, which cannot be undone. */
+function holdBackEnter(event: KeyboardEvent): void {
+  if (event.key === "Enter" && event.target instanceof HTMLInputElement) event.preventDefault();
 }
 
 function Tasks({ wrapUp, draft }: Omit<Props, "preview">) {

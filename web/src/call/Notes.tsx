@@ -2,7 +2,10 @@ import { moment } from "../core/words";
 import { Failed } from "../parts/States";
 import type { WrapUp } from "./wrapUp";
 
-const QUICK = { "No answer": "No answer.", Voicemail: "Left a voicemail." };
+const QUICK = [
+  { label: "No answer", notes: "No answer.", outcome: "no_answer" },
+  { label: "Voicemail", notes: "Left a voicemail.", outcome: "left_voicemail" },
+] as const;
 const NEW_CONTACT = { name: "Name", phone: "Phone", company: "Company", email: "Email" };
 
 /** `newNumber` is set if HubSpot has no such contact, and is the number if that was asked for. */
@@ -15,9 +18,9 @@ export function Notes({ wrapUp, newNumber }: { wrapUp: WrapUp; newNumber?: strin
     wrapUp.preview();
   }
 
-  function quick(notes: string, button: HTMLButtonElement) {
+  function quick({ notes, outcome }: (typeof QUICK)[number], button: HTMLButtonElement) {
     wrapUp.change({ notes });
-    if (newNumber === undefined) wrapUp.preview();
+    if (newNumber === undefined) wrapUp.preview(outcome);
     else button.form?.querySelector("input")?.focus();
   }
 
@@ -48,11 +51,26 @@ export function Notes({ wrapUp, newNumber }: { wrapUp: WrapUp; newNumber?: strin
           {busy ? "Writing up…" : "Write up"}
         </button>
         {call ? (
-          <span class="small quiet">Call of {moment(call.calledAt)}. Kept in this browser.</span>
+          <>
+            {wrapUp.problem.value && call.notes && (
+              <button type="button" onClick={() => wrapUp.preview("connected")}>
+                Use my notes as typed
+              </button>
+            )}
+            <button
+              type="button"
+              class="plain"
+              disabled={busy}
+              onClick={() => confirm("Erase these notes?") && wrapUp.discard()}
+            >
+              Discard
+            </button>
+            <span class="small quiet">Call of {moment(call.calledAt)}</span>
+          </>
         ) : (
-          Object.entries(QUICK).map(([label, notes]) => (
-            <button type="button" onClick={(event) => quick(notes, event.currentTarget)}>
-              {label}
+          QUICK.map((each) => (
+            <button type="button" onClick={(event) => quick(each, event.currentTarget)}>
+              {each.label}
             </button>
           ))
         )}
@@ -71,6 +89,8 @@ function NewContact({ wrapUp, number }: { wrapUp: WrapUp; number: string }) {
           {NEW_CONTACT[field]}
           <input
             required={field === "name" || field === "phone"}
+            inputMode={field === "email" ? "email" : undefined}
+            pattern={field === "email" ? "[^ @]+@[^ @]+[.][^ @]+" : undefined}
             maxLength={200}
             autocomplete="off"
             value={typed[field]}

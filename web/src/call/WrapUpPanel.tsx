@@ -1,39 +1,45 @@
 // The three steps after a call: notes, the draft, and what was logged.
 import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
+import { useLocation } from "preact-iso/router";
 import type { Answer } from "../core/runtime";
 import { count, joined, spelt } from "../core/words";
 import { Icon } from "../parts/Icon";
 import { OutsideLink } from "../parts/OutsideLink";
 import { Warnings } from "../parts/States";
 import type { Entry } from "../today/queue";
-import { type Briefing, type Contact, prepareBrief, type Who } from "./briefs";
+import { addressOf, type BriefLoad, notesInAddress, prepareBrief, type Who } from "./briefs";
 import { changeName } from "./Changes";
 import { DraftForm } from "./DraftForm";
 import { Notes } from "./Notes";
-import { WrapUp } from "./wrapUp";
+import { Unlogged } from "./Unlogged";
+import { unlogged, WrapUp } from "./wrapUp";
 
 interface Props {
   who: Who;
   name: string;
-  contact?: Contact;
-  status?: Briefing["status"];
+  load: BriefLoad;
   next?: Entry;
   /** What to offer once the call is logged. */
   children: ComponentChildren;
 }
 
-export function WrapUpPanel({ who, name, contact, status, next, children }: Props) {
-  // Notes can be typed, and even logged, before the brief says who this is.
-  const { contact_id: chosen, ...asked } = who;
-  const early = useMemo(() => new WrapUp(asked), []);
-  const contact_id = contact?.id ?? chosen;
+export function WrapUpPanel({ who, name, load, next, children }: Props) {
+  const { route } = useLocation();
+  const contact_id = load.contact?.id ?? who.contact_id;
+  const theirs = unlogged().filter((call) => contact_id && call.who.contact_id === contact_id);
+  const unused = useMemo(() => crypto.randomUUID(), []);
+  const slot = slotInAddress(contact_id) ?? theirs[0]?.slot ?? unused;
+  const wrapUp = useMemo(() => new WrapUp(slot), [slot]);
   // The number stays with the id, since "wrong number" is about the one that was dialled.
   const dialled = who.phone ? { phone: who.phone } : {};
-  const known = useMemo(() => contact_id && new WrapUp({ ...dialled, contact_id }), [contact_id]);
-  const wrapUp = known && !early.busy ? known : early;
-  wrapUp.name = name;
-  useLayoutEffect(() => wrapUp.adopt(early), [wrapUp]);
+  wrapUp.shown = { who: contact_id ? { ...dialled, contact_id } : who, name };
+  useLayoutEffect(() => {
+    if (!wrapUp.call) return;
+    if (load.briefing.value) wrapUp.change({}); // to list them under this contact
+    route(addressOf(who, slot), true);
+  }, [wrapUp, !wrapUp.call, contact_id, name]);
+  const others = theirs.filter((call) => call.slot !== slot);
 
   const logged = wrapUp.logged.value;
   const preview = wrapUp.call?.preview;
@@ -43,6 +49,9 @@ export function WrapUpPanel({ who, name, contact, status, next, children }: Prop
   useEffect(() => {
     if (step === lastStep.current) return;
     lastStep.current = step;
+    const written = logged?.output.draft;
+    if (written && (!load.contact || written.changes.some((change) => change.result)))
+      load.reloadAs(written.contact);
     prepareBrief(next?.contact.id); // again, in case the call outlasted it
     panel.current
       ?.querySelector<HTMLElement>(logged ? ".primary" : preview ? "h2" : "textarea")
@@ -51,7 +60,18 @@ export function WrapUpPanel({ who, name, contact, status, next, children }: Prop
 
   return (
     <section class="card padded stack" ref={panel}>
-      <h2 tabIndex={-1}>{step}</h2>
+      <div class="row between">
+        <h2 tabIndex={-1}>{step}</h2>
+        {wrapUp.call && contact_id && (
+          <button
+            type="button"
+            class="plain inline"
+            onClick={() => route(addressOf(who, crypto.randomUUID()))}
+          >
+            Start another call
+          </button>
+        )}
+      </div>
       {logged ? (
         <Logged answer={logged}>
           {children || (
@@ -68,11 +88,28 @@ export function WrapUpPanel({ who, name, contact, status, next, children }: Prop
       ) : (
         <Notes
           wrapUp={wrapUp}
-          newNumber={status === "not_found" && !who.contact_id ? (who.phone ?? "") : undefined}
+          newNumber={
+            load.briefing.value?.status === "not_found" && !who.contact_id
+              ? (who.phone ?? "")
+              : undefined
+          }
         />
+      )}
+      {others.length > 0 && (
+        <div>
+          <h3>Other calls that you have not logged</h3>
+          <Unlogged calls={others} />
+        </div>
       )}
     </section>
   );
+}
+
+/** Notes can move to another contact, by a search or by Back. A draft is about one, and cannot. */
+function slotInAddress(contactId?: string): string | null {
+  const slot = notesInAddress();
+  const drafted = unlogged().find((call) => call.slot === slot)?.preview?.output.draft?.contact.id;
+  return drafted && contactId && drafted !== contactId ? null : slot;
 }
 
 function Logged({ answer, children }: { answer: Answer<"wrap_up">; children: ComponentChildren }) {

@@ -19,7 +19,7 @@ export class BriefLoad {
   readonly questions = new Thread("chat");
   readonly startedAt = Date.now();
 
-  constructor(private readonly who: Who) {
+  constructor(private who: Who) {
     this.load();
   }
 
@@ -41,6 +41,12 @@ export class BriefLoad {
       this.problem.value = asProblem(error);
     }
   };
+
+  /** After a call has changed the records. A new contact has no other way to be found yet. */
+  reloadAs({ id }: Contact): void {
+    this.who = { contact_id: id };
+    this.load();
+  }
 
   private see = (event: Event): void => {
     const briefing = this.briefing.value;
@@ -76,8 +82,13 @@ export function forgetBriefs({ id, company }: Contact): void {
   }
 }
 
-export function addressOf(who: Who): string {
-  return `/brief?${new URLSearchParams(who)}`;
+/** `notes` is the slot of the notes to show there. */
+export function addressOf(who: Who, notes?: string | null): string {
+  return `/brief?${new URLSearchParams(notes ? { ...who, notes } : who)}`;
+}
+
+export function notesInAddress(): string | null {
+  return new URLSearchParams(location.search).get("notes");
 }
 
 export function whoIn(search: string): Who | null {

@@ -7,9 +7,12 @@ import { markLogged } from "../today/queue";
 import { forgetBriefs, type Who } from "./briefs";
 
 export type Draft = NonNullable<Output<"wrap_up">["draft"]>;
+export type Outcome = Draft["call"]["outcome"];
 export type Edits = NonNullable<Input<"wrap_up">["edits"]>;
 
 export interface CallNotes {
+  /** Where the notes are kept. The address names it, so they follow a tab and not a contact. */
+  slot: string;
   who: Who;
   name: string;
   /** The runtime logs one call for each id, however often it is previewed or confirmed. */
@@ -29,11 +32,13 @@ const CHANGED_MEANWHILE = new Problem(
   "This was changed in another tab. Check it, and try again.",
 );
 
-// By name, since the rep can leave a call and open it again while a request is under way.
+// By slot, since the rep can leave a call and open it again while a request is under way.
 const working = signal<string[]>([]);
 
+/** Latest first. */
 export function unlogged(): CallNotes[] {
-  return Kept.startingWith<CallNotes>(KEPT).flatMap((kept) => kept.value ?? []);
+  const calls = Kept.startingWith<CallNotes>(KEPT).flatMap((kept) => kept.value ?? []);
+  return calls.sort((a, b) => b.calledAt.localeCompare(a.calledAt));
 }
 
 export class WrapUp {
@@ -41,50 +46,26 @@ export class WrapUp {
   readonly logged = signal<Answer<"wrap_up"> | null>(null);
   private readonly kept: Kept<CallNotes>;
 
-  /** Of whoever was called, for the list of notes that are not logged. */
-  name = "";
+  /** Whom the screen shows, which can change while the notes are typed. */
+  shown: Pick<CallNotes, "who" | "name"> = { who: {}, name: "" };
 
-  constructor(private readonly who: Who) {
-    this.kept = new Kept(KEPT + (who.contact_id ?? `?${who.phone ?? who.query}`));
+  constructor(readonly slot: string) {
+    this.kept = new Kept(KEPT + slot);
   }
 
   get busy(): boolean {
-    return working.value.includes(this.kept.name);
+    return working.value.includes(this.slot);
   }
 
   get call(): CallNotes | null {
     return this.kept.value;
   }
 
-  /** Take over the notes that were typed before the contact was known. */
-  adopt(other: WrapUp): void {
-    this.logged.value ??= other.logged.value;
-    const typed = other.call;
-    if (!typed || other.kept.name === this.kept.name) return;
-    if (this.call && (this.call.preview || typed.preview)) return; // they wait until this is logged
-    const notes = [this.call?.notes, typed.notes].filter(Boolean).join("\n");
-    this.kept.value = {
-      ...typed,
-      ...this.call,
-      who: this.who,
-      name: this.name,
-      notes,
-      newContact: undefined,
-    };
-    other.discard();
-  }
-
   change(changes: Partial<CallNotes>): void {
-    const { who, name } = this;
-    const fresh = {
-      who,
-      name,
-      callId: crypto.randomUUID(),
-      calledAt: new Date().toISOString(),
-      notes: "",
-    };
-    const call = { ...fresh, ...this.call, ...changes };
-    this.kept.value = call.notes || call.newContact ? call : null;
+    const fresh = { callId: crypto.randomUUID(), calledAt: new Date().toISOString(), notes: "" };
+    const call = { slot: this.slot, ...fresh, ...this.call, ...this.shown, ...changes };
+    this.kept.value =
+      call.notes || (call.newContact && Object.values(call.newContact).some(Boolean)) ? call : null;
   }
 
   edit(edits: Edits): void {
@@ -95,10 +76,17 @@ export class WrapUp {
     this.kept.value = this.problem.value = null;
   }
 
-  preview = (): Promise<void> =>
+  /** With an outcome, no model is asked, and the notes are the summary. */
+  preview = (outcome?: Outcome): Promise<void> =>
     this.step(async (call) => {
       const { notes, callId: call_id, calledAt: called_at } = call;
-      const preview = await run("wrap_up", { ...contactOf(call), notes, call_id, called_at });
+      const preview = await run("wrap_up", {
+        ...contactOf({ ...call, ...this.shown }),
+        notes,
+        outcome,
+        call_id,
+        called_at,
+      });
       if (this.call?.callId !== call_id || this.call.notes !== notes) throw CHANGED_MEANWHILE;
       if (!preview.output.draft) {
         throw new Problem("invalid_input", "Choose the contact first. Your notes are kept.");
@@ -156,17 +144,17 @@ export class WrapUp {
   /** One at a time, so the second half of a double click does nothing. */
   private async step(work: (call: CallNotes) => Promise<void>): Promise<void> {
     if (this.busy || !this.call) return;
-    working.value = [...working.value, this.kept.name];
+    working.value = [...working.value, this.slot];
     this.problem.value = null;
     await work(this.call).catch((error) => {
       this.problem.value = asProblem(error);
     });
-    working.value = working.value.filter((name) => name !== this.kept.name);
+    working.value = working.value.filter((slot) => slot !== this.slot);
   }
 }
 
 function contactOf({ who, newContact }: CallNotes): Input<"wrap_up"> {
-  if (!newContact) return who;
+  if (!newContact || who.contact_id) return who;
   const { phone, ...new_contact } = newContact;
   return { phone, new_contact };
 }

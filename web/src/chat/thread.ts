@@ -20,10 +20,10 @@ export class Thread {
     readonly id: string = crypto.randomUUID(),
   ) {}
 
-  /** False if it failed. */
+  /** False if it failed or was stopped. */
   async send(prompt: string): Promise<boolean> {
     if (this.answering.value) return false;
-    const answered = this.turns.value.filter((turn) => !turn.problem);
+    const answered = this.turns.value.filter((turn) => turn.request_id);
     const asked = { prompt, text: "", tools: [], sources: [], stop_reason: "", request_id: null };
     this.turns.value = [...answered, asked];
     this.answering.value = new AbortController();
@@ -43,7 +43,7 @@ export class Thread {
       this.update(() =>
         signal.aborted ? { stop_reason: "stopped" } : { problem: asProblem(error) },
       );
-      return signal.aborted;
+      return false;
     } finally {
       this.answering.value = null;
     }

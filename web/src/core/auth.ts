@@ -11,7 +11,7 @@ import { config } from "./config";
 import { closeStorage, openStorage } from "./kept";
 import { Problem } from "./problem";
 
-const RENEW_SECONDS = 60; // before a token expires
+const RENEW_SECONDS = 120; // before it expires: AgentCore refuses a token in its last minute
 const ASK_AGAIN = "ask-for-a-password";
 
 export const session = signal<"open" | "expired" | "closed">("open");
@@ -48,8 +48,10 @@ export async function openSession(): Promise<boolean> {
   subject = user.profile.sub;
   openStorage(subject);
   addEventListener("storage", ({ key, newValue }) => {
+    if (!key?.startsWith("oidc.user:") || session.value === "closed") return;
     // Signed out in another tab. A reload could sign in again before the issuer has been told.
-    if (key?.startsWith("oidc.user:") && newValue === null) close();
+    if (newValue === null) close();
+    else if (JSON.parse(newValue).profile.sub !== subject) location.replace("/");
   });
   return true;
 }
@@ -67,7 +69,7 @@ export function signIn(): Promise<void> {
 export async function token(refused?: string): Promise<string> {
   const user = await currentUser(refused);
   if (user && user.profile.sub !== subject) {
-    location.reload(); // someone else signed in, in another tab
+    location.replace("/"); // someone else signed in, in another tab
   } else if (user && session.value !== "closed") {
     session.value = "open";
     return tokenOf(user);

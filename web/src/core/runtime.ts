@@ -5,6 +5,7 @@ import { token } from "./auth";
 import { config } from "./config";
 import { Kept } from "./kept";
 import { asProblem, Problem } from "./problem";
+import { spelt } from "./words";
 
 // A session keeps the version that it began on, so a page that stays open must move on.
 const SESSION_MINUTES = 30;
@@ -45,7 +46,13 @@ export async function run<W extends Name>(
   const reply = await send(body, signal)
     .then((response) => read(response, onEvent))
     .catch((error) => Promise.reject(asProblem(error)));
-  if (!reply.ok) throw new Problem(reply.error.code, reply.error.message, reply.request_id);
+  if (!reply.ok) {
+    const message = reply.error.message.replace(
+      /\binput\.(?:\w+\.)*(\w+):/g,
+      (_, field) => `${spelt(field)}:`,
+    );
+    throw new Problem(reply.error.code, message, reply.request_id);
+  }
   return {
     output: reply.output as Output<W>,
     warnings: (reply.warnings ?? []).map((warning) => warning.message),
@@ -57,7 +64,9 @@ export async function run<W extends Name>(
 async function send(body: string, signal?: AbortSignal): Promise<Response> {
   const bearer = await token();
   let response = await post(body, bearer, signal);
-  if (response.status === 401) response = await post(body, await token(bearer), signal);
+  if (response.status === 401 || response.status === 403) {
+    response = await post(body, await token(bearer), signal);
+  }
   for (const wait of RETRY_MS) {
     if (response.status !== 409 && response.status !== 429) break;
     await new Promise((resolve) => setTimeout(resolve, wait));

@@ -2,13 +2,14 @@ import { useLocation } from "preact-iso/router";
 import { addressOf } from "../call/briefs";
 import { Icon } from "../parts/Icon";
 
-export function Search() {
+/** `notes` is the slot of any that are to be taken along. */
+export function Search({ notes }: { notes?: string | null }) {
   const { route } = useLocation();
 
   function find(event: Event) {
     event.preventDefault();
     const query = String(new FormData(event.target as HTMLFormElement).get("query")).trim();
-    if (query) route(addressOf({ query }));
+    if (query) route(addressOf({ query }, notes));
   }
 
   return (

@@ -1,25 +1,27 @@
+import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
 import { addressOf, nameOf, prepareBrief } from "../call/briefs";
+import { Unlogged } from "../call/Unlogged";
 import { unlogged } from "../call/wrapUp";
 import type { Output } from "../core/runtime";
-import { count, day, joined, moment } from "../core/words";
+import { count, day, joined } from "../core/words";
 import { Dial } from "../parts/Dial";
 import { Icon } from "../parts/Icon";
 import { Empty, Failed, Loading, Warnings } from "../parts/States";
 import { Title } from "../parts/Title";
 import {
-  canShowMore,
   type Entry,
   freshenQueue,
   isLogged,
   loadQueue,
+  loggedToday,
   nextAfter,
   queue,
-  showMore,
 } from "./queue";
 import { Reasons } from "./Reasons";
 import { Search } from "./Search";
 
+const PAGE = 50;
 const LEFT_OUT: Record<string, string> = {
   do_not_call: "whose contact must not be called",
   no_number: "with no number to call",
@@ -29,6 +31,7 @@ const LEFT_OUT: Record<string, string> = {
 export function Today() {
   const today = queue.output;
   const first = nextAfter();
+  const calls = unlogged();
   useEffect(() => {
     freshenQueue();
     addEventListener("focus", freshenQueue);
@@ -59,7 +62,12 @@ export function Today() {
           </a>
         )}
       </div>
-      <Unlogged />
+      {calls.length > 0 && (
+        <section class="card padded stack tight">
+          <h2>Notes that you have not logged</h2>
+          <Unlogged calls={calls} />
+        </section>
+      )}
       <Failed
         title={today ? "The queue below may be out of date" : "Your queue could not be loaded"}
         problem={queue.problem.value}
@@ -81,11 +89,12 @@ function progress(today: Output<"today">): string {
   return joined(
     day(today.date, { weekday: "long", month: "long" }),
     `${count(today.queue.length + today.more - done, "person", "people")} to call`,
-    done > 0 && `${done} logged`,
+    loggedToday().length > 0 && `${count(loggedToday().length, "call")} logged`,
   );
 }
 
 function Queue({ today }: { today: Output<"today"> }) {
+  const shown = useSignal(PAGE);
   const leftOut = Object.entries(today.left_out).map(
     ([cause, records]) => `${count(records, "record")} ${LEFT_OUT[cause]}`,
   );
@@ -93,7 +102,7 @@ function Queue({ today }: { today: Output<"today"> }) {
     <>
       {today.queue.length ? (
         <ol class="card rows queue" aria-label="People to call">
-          {today.queue.map((entry) => (
+          {today.queue.slice(0, shown.value).map((entry) => (
             <Row key={entry.contact.id} entry={entry} />
           ))}
         </ol>
@@ -111,9 +120,9 @@ function Queue({ today }: { today: Output<"today"> }) {
         </div>
       )}
       <div class="row">
-        {today.more > 0 && canShowMore() && (
-          <button type="button" onClick={showMore}>
-            Show more ({today.more})
+        {today.queue.length > shown.value && (
+          <button type="button" onClick={() => (shown.value *= 2)}>
+            Show more
           </button>
         )}
         {leftOut.length > 0 && <p class="small quiet">Left out: {leftOut.join("; ")}.</p>}
@@ -145,25 +154,5 @@ function Row({ entry }: { entry: Entry }) {
       </div>
       <Dial number={entry.spaced_number} />
     </li>
-  );
-}
-
-function Unlogged() {
-  const calls = unlogged();
-  if (!calls.length) return null;
-  return (
-    <section class="card padded">
-      <h2>Notes that you have not logged</h2>
-      <ul class="stack tight">
-        {calls.map((call) => (
-          <li class="clipped">
-            <a href={addressOf(call.who)}>{call.name}</a>{" "}
-            <span class="small quiet">
-              {joined(moment(call.calledAt), call.notes.slice(0, 200))}
-            </span>
-          </li>
-        ))}
-      </ul>
-    </section>
   );
 }

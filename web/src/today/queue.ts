@@ -5,37 +5,26 @@ import type { Output } from "../core/runtime";
 
 export type Entry = Output<"today">["queue"][number];
 
-const PAGE = 50;
-const MOST = 500; // that the runtime gives
+const MOST = 500; // that the runtime gives, and it reads them all whatever the limit
 const FRESH_MS = 120_000;
 
 export const queue = new Query("today");
 
-let limit = PAGE;
 let loadedAt = 0;
 
 export function loadQueue(): void {
   loadedAt = Date.now();
-  queue.load({ limit });
+  queue.load({ limit: MOST });
 }
 
 export function freshenQueue(): void {
   if (Date.now() > loadedAt + FRESH_MS || queue.problem.peek()) loadQueue();
 }
 
-export function canShowMore(): boolean {
-  return limit < MOST;
-}
-
-export function showMore(): void {
-  limit = Math.min(limit * 2, MOST);
-  loadQueue();
-}
-
 // HubSpot's search is slow to show a logged call, and a task stays due until it is done.
 const logged = new Kept<{ day: string; ids: string[] }>("logged");
 
-function loggedToday(): string[] {
+export function loggedToday(): string[] {
   return logged.value?.day === new Date().toDateString() ? logged.value.ids : [];
 }
 

@@ -7,6 +7,7 @@ from pydantic import AwareDatetime, BaseModel, Field, StringConstraints, model_v
 from agentcore.dialler.crm.contacts import Contact, ContactKeys
 from agentcore.dialler.wrap_up.draft import Draft, NewContact
 from agentcore.dialler.wrap_up.edits import Edits
+from agentcore.dialler.wrap_up.summary import MAX_SUMMARY, Outcome
 
 MAX_NOTES = 150_000  # an hour's transcript, with its speakers and times
 
@@ -18,6 +19,7 @@ class WrapUpRequest(ContactKeys):
     """A contact and notes, to preview; or `edit` and `edits`; or `confirm` alone."""
 
     notes: Notes | None = None
+    outcome: Outcome | None = None  # with it no model is asked, and the notes are the summary
     called_at: AwareDatetime | None = None  # by default, now
     utc_offset_minutes: int | None = Field(default=None, ge=-720, le=840)  # for "tomorrow"
     call_id: str | None = Field(default=None, max_length=200)  # the caller's name for this call
@@ -35,6 +37,8 @@ class WrapUpRequest(ContactKeys):
             raise ValueError("send edit, a draft's id, with edits and nothing else")
         if not (self.confirm or self.edit or (self.notes and self.names_someone)):
             raise ValueError("give notes and a phone, query or contact_id, or confirm a draft's id")
+        if self.outcome and not 0 < len(self.notes or "") <= MAX_SUMMARY:
+            raise ValueError(f"notes are logged as typed only up to {MAX_SUMMARY:,} characters")
         if self.new_contact and (self.contact_id or not self.phone):
             raise ValueError("a new_contact needs a phone, and no contact_id")
         if self.called_at and not 2000 <= self.called_at.year <= 2200:

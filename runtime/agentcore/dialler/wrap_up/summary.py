@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints
 
+MAX_SUMMARY = 8000
+
 Line = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200)]
-Summary = Annotated[str, StringConstraints(min_length=1, max_length=8000)]
+Summary = Annotated[str, StringConstraints(min_length=1, max_length=MAX_SUMMARY)]
 Outcome = Literal[
     "connected", "left_live_message", "left_voicemail", "no_answer", "busy", "wrong_number"
 ]

@@ -186,6 +186,10 @@ class WrapUpWorkflow(RepWorkflow[WrapUpRequest, WrapUp]):
     async def _summarise(
         self, contact: Contact, input: WrapUpRequest, called_at: datetime, proposals: Proposals
     ) -> CallSummary:
+        if input.outcome and input.notes:
+            title = f"Call with {contact.name or contact.email or 'a contact'}"[:200]
+            typed = CallSummary(title=title, summary=input.notes, outcome=input.outcome, tasks=[])
+            return await screened(stage_guardrail(), typed, "summary")
         known = {
             "today": f"{called_at:%A %Y-%m-%d}",
             "time": f"{called_at:%H:%M}",

@@ -33,6 +33,13 @@ def written(rest):
     return [kind for kind, _, _ in rest.crm.writes]
 
 
+def test_notes_with_an_outcome_are_drafted_as_typed_with_no_model(send, standins):
+    call = send(phone=AMARA, notes=NOTES, outcome="busy")["output"]["draft"]["call"]
+    assert (call["summary"], call["outcome"], call["tasks"]) == (NOTES, "busy", [])
+    assert not standins["model"].requests
+    assert "8,000" in send(phone=AMARA, notes="x" * 8001, outcome="busy")["error"]["message"]
+
+
 def test_confirming_writes_exactly_the_preview(send, standins, rest, amara):
     call = {
         "title": "Pricing",
