@@ -1,6 +1,7 @@
 """The custom resource by which CloudFormation has the live version put its rubric in the table."""
 
 import json
+import os
 import time
 import urllib.request
 from typing import Any
@@ -13,6 +14,8 @@ _ATTEMPTS = 8
 
 
 def publish_rubric(event: dict[str, Any], config: Config) -> dict[str, Any]:
+    if event["RequestType"] != "Delete":
+        _check_version(event["ResourceProperties"]["Version"])
     reply = {key: event[key] for key in ("StackId", "RequestId", "LogicalResourceId")}
     reply |= {"PhysicalResourceId": "rubric", "Status": "SUCCESS"}
     try:
@@ -24,6 +27,15 @@ def publish_rubric(event: dict[str, Any], config: Config) -> dict[str, Any]:
     request = urllib.request.Request(event["ResponseURL"], body, headers, method="PUT")
     urllib.request.urlopen(request, timeout=30).close()
     return reply
+
+
+def _check_version(wanted: str) -> None:
+    """An alias that has just moved may still reach the version before, which has its own rubric.
+
+    CloudFormation calls asynchronously, so Lambda retries a call that raises, a minute later.
+    """
+    if (running := os.environ["AWS_LAMBDA_FUNCTION_VERSION"]) != wanted:
+        raise MorpheusError("unavailable", f"Version {running} was asked for {wanted}'s rubric.")
 
 
 def _publish(text: str, config: Config) -> None:

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from morpheus_cdk.release import Contents, part_of, short_ids
+from morpheus_cli.operations.carry_over import carry_over
 from tests.infra.synthesis import text_of
 
 ENDPOINT = "AWS::BedrockAgentCore::RuntimeEndpoint"
@@ -130,3 +131,29 @@ def test_only_a_changed_release_makes_cdk_forget_a_rollback(synth, dev):
         stacks[1].node.find_child("Writer").function.add_environment("THEIRS", "1")
 
     assert not choices(synth("dev", change_a_lambda)) & choices(dev)
+
+
+def test_a_new_prompt_changes_a_resource_in_each_stack_whose_parameters_it_renames(synth, dev):
+    def edit_a_prompt(stacks):  # which changes only the runtime's zip, and none is built here
+        (stack,) = (each for each in stacks if each.stack_name.endswith("Runtime"))
+        runtime = stack.node.find_child("Agents").resource
+        runtime.agent_runtime_artifact = runtime.AgentRuntimeArtifactProperty(
+            code_configuration=runtime.CodeConfigurationProperty(
+                code=runtime.CodeProperty(
+                    s3=runtime.S3LocationProperty(bucket="bucket", prefix="b.zip")
+                ),
+                entry_point=["main.py"],
+                runtime="PYTHON_3_13",
+            )
+        )
+
+    edited = synth("dev", edit_a_prompt)
+    assert not choices(edited) & choices(dev)
+    for stack in ("Runtime", "Enrichment"):
+        assert deployed(edited.templates[stack], None) != deployed(dev.templates[stack], None)
+
+
+def test_a_page_that_is_to_go_follows_a_rollback_but_not_the_promotion(synth, dev):
+    adding = carry_over(dev.runtime, synth("dev", **{"web.enabled": "false"}).runtime)
+    assert properties(adding, "Custom::LivePage", "4")
+    assert not properties(adding, "Custom::LivePage", "newest")

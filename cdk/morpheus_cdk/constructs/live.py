@@ -21,6 +21,7 @@ from aws_cdk import (
     Validations,
 )
 from aws_cdk import aws_lambda as lambda_
+from aws_cdk import aws_ssm as ssm
 from constructs import Construct, IConstruct
 
 from morpheus_cdk.constructs.function import PythonFunction
@@ -47,6 +48,7 @@ class LiveVersion(Construct):
         follows = CfnCondition(self, "Follows", expression=no_number)
         self.version = Token.as_string(Fn.condition_if(follows.logical_id, newest, chosen))
         CfnOutput(Stack.of(self), f"{part}Version", value=newest)
+        self.release = _release_of(Stack.of(self))
 
     def followed_by(self, resource: CfnResource) -> None:
         """For a resource that takes `.version`."""
@@ -60,6 +62,17 @@ class LiveVersion(Construct):
         resource = construct.node.default_child or construct
         assert isinstance(resource, CfnResource)
         resource.cfn_options.condition = self.exists
+
+
+def _release_of(stack: Stack) -> ssm.CfnParameter:
+    """Holds the release's digest, since CloudFormation skips an update that changes no resource.
+
+    A new prompt would otherwise only rename the Enrichment stack's parameters.
+    """
+    if isinstance(found := stack.node.try_find_child("Release"), ssm.CfnParameter):
+        return found
+    name = f"/{stack.stack_name}/Release"
+    return ssm.CfnParameter(stack, "Release", name=name, type="String", value="unset")
 
 
 class LiveAlias(LiveVersion):
@@ -126,3 +139,4 @@ class _Name:
         digest = hashlib.sha256(json.dumps(properties, sort_keys=True).encode()).hexdigest()
         for live in self._parts:
             live.parameter.override_logical_id(parameter_name(live.part, digest[:16]))
+            live.release.value = digest[:16]

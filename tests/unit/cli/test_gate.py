@@ -12,6 +12,7 @@ from botocore.exceptions import EndpointConnectionError
 from morpheus_cdk.release import Contents, parameter_name, short_ids
 from morpheus_cli.client.target import Target
 from morpheus_cli.operations import carry_over, deploy, gate, rollback, versions
+from morpheus_cli.operations.pin import Pin
 from morpheus_cli.operations.smoke import Smoke
 from morpheus_cli.operations.templates import Comparison
 from morpheus_llm.errors import MorpheusError
@@ -126,7 +127,8 @@ def cases(monkeypatch):
 
 def through_the_gate(stage):
     tested = gate.try_candidate(stage, Smoke(stage, "candidate"), versions.live_version(stage))
-    gate.promote(stage, tested)
+    new = {"Parameters": {parameter_name(part, DIGEST): {} for part in PARTS.values()}}
+    gate.promote(stage, tested, {"Stack": new})
 
 
 @pytest.mark.parametrize("history", [[], [1]], ids=["first deploy", "later deploy"])
@@ -208,7 +210,67 @@ def test_a_lambda_that_moved_alone_is_noticed_and_put_back(history, scorer):
     stage.chosen["Scorer"] = scorer
     assert stage.serving != together
     assert versions.stray_lambdas(stage) == {"Scorer": together["Scorer"]}
-    assert deploy._where_callers_stay(stage) == together
+    assert Pin.read(stage).versions == together
+
+
+def deploy_candidate(stage, monkeypatch, cdk, state=({}, {})):
+    monkeypatch.setattr(deploy, "_cdk", lambda _, *args: cdk(args))
+    deployed, new = ({"Morpheus-dev-State": template} for template in state)
+    new["Morpheus-dev-Runtime"] = {"Parameters": {parameter_name("Runtime", DIGEST): {}}}
+    return deploy._deploy_candidate(stage, Comparison(None, deployed, new, {}, set()), "assembly")
+
+
+@pytest.mark.parametrize("status", ["UPDATE_IN_PROGRESS", "UPDATE_COMPLETE"])
+def test_a_deploy_that_fails_on_someones_rollback_leaves_it_alone(monkeypatch, status):
+    stage = Stage([1, 2])
+
+    def cdk(args):
+        rollback.roll_back(stage, 1, False)
+        stage.statuses["Runtime"] = status
+        raise MorpheusError("unavailable", "Busy.")
+
+    with pytest.raises(MorpheusError, match="Busy"):
+        deploy_candidate(stage, monkeypatch, cdk)
+    assert stage.serving == {"Runtime": "1", "Scorer": "10"}
+
+
+def test_a_deploy_that_fails_keeps_a_move_that_was_made_by_hand(monkeypatch):
+    stage = Stage([1, 2])
+    stage.endpoints["live"] = 1
+
+    def cdk(args):
+        stage.endpoints["live"] = 2  # as the stack's rollback does
+        stage.history += [1, 2]
+        raise MorpheusError("unavailable", "Failed.")
+
+    with pytest.raises(MorpheusError, match="Failed"):
+        deploy_candidate(stage, monkeypatch, cdk)
+    assert stage.serving["Runtime"] == "1"
+
+
+def test_a_rollback_during_the_state_stacks_update_is_where_callers_stay(monkeypatch):
+    stage, calls = Stage([1, 2]), []
+
+    def cdk(args):
+        calls.append(args)
+        if "Morpheus-dev-State" in args:
+            rollback.roll_back(stage, 1, False)
+
+    assert deploy_candidate(stage, monkeypatch, cdk, state=({}, {"Resources": {}})) == "1"
+    assert calls[-1][-1].endswith(f"{DIGEST}=1")
+
+
+def test_a_rollback_that_the_deploy_undid_is_made_again(monkeypatch):
+    stage = Stage([1, 2], newest=3)
+
+    def cdk(args):
+        rollback.roll_back(stage, 1, False)
+        for stack, pinned in (("Runtime", "2"), ("Enrichment", "20")):
+            stage.update_stack(stack, [{"ParameterValue": pinned}])
+
+    with pytest.raises(MorpheusError, match="Someone made version 1 live"):
+        deploy_candidate(stage, monkeypatch, cdk)
+    assert stage.serving == {"Runtime": "1", "Scorer": "10"}
 
 
 def test_nothing_moves_while_a_stack_is_busy(smoke):
@@ -228,7 +290,7 @@ def test_the_stacks_are_deployed_with_callers_where_they_are(history, expected):
         f"Morpheus-dev-{stack}": {"Parameters": {parameter_name(part, "f" * 16): {}, "Other": {}}}
         for stack, part in PARTS.items()
     }
-    given = deploy._choices(stage, Comparison(None, {}, new, {}, set()), stage.serving)
+    given = deploy._parameter_options(stage, Comparison(None, {}, new, {}, set()), stage.serving)
     assert [each.rpartition("=")[2] for each in given] == expected.split()
 
 

@@ -57,6 +57,8 @@ def check(invoke, monkeypatch):
         if theirs or only:  # which is quicker
             plan.workflows = {k: plan.workflows[k] for k in ("chat", "theirs") if k in WORKFLOWS}
             plan.workflows["chat"].personas = only or []
+        if theirs:
+            del plan.workflows["theirs"].personas[1:]
 
         def call(payload, endpoint):
             check.sent.append(payload)
@@ -216,7 +218,16 @@ def test_a_version_from_before_trials_gets_only_chats_and_as_nobody_real(check, 
     assert real == {("chat", "morpheus-smoke-test")}
 
 
-def test_a_lambda_is_started_at_its_version_and_fails_if_it_crashes():
+def test_a_persona_that_may_not_chat_is_reached_through_its_workflows():
+    personas = {"chat": ["rep", "coach"], "quote": ["rep", "coach", "clerk"]}
+    plan = smoke.Plan(workflows={k: {"personas": v, "input": {}} for k, v in personas.items()})
+    probes = smoke.Smoke(SimpleNamespace(settings=load_stage("dev")), "candidate")._probes(plan)
+    quoting = {p.name: p.payload["persona"] for p in probes if not p.is_chat}
+    assert quoting == {"The workflow quote": "rep", "The workflow quote as clerk": "clerk"}
+
+
+@pytest.mark.parametrize(("version", "qualifier"), [("7", "7"), ("newest", "$LATEST")])
+def test_a_lambda_is_started_at_its_version_and_fails_if_it_crashes(version, qualifier):
     crashing = mock.Mock(**{"invoke.return_value": {"FunctionError": "Unhandled"}})
     target = SimpleNamespace(
         settings=load_stage("dev"),
@@ -225,8 +236,8 @@ def test_a_lambda_is_started_at_its_version_and_fails_if_it_crashes():
     )
     plan = smoke.Plan(workflows={"chat": {"personas": [], "input": None}})
     with pytest.raises(MorpheusError, match="morpheus logs scorer"):
-        smoke.Smoke(target, "candidate", plan).run({"Scorer": "7"})
-    assert crashing.invoke.call_args.kwargs["Qualifier"] == "7"
+        smoke.Smoke(target, "candidate", plan).run({"Scorer": version})
+    assert crashing.invoke.call_args.kwargs["Qualifier"] == qualifier
 
 
 def test_inputs_are_made_for_nested_bounded_and_either_or_models():

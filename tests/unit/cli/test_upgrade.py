@@ -47,7 +47,7 @@ def test_the_stack_is_held_until_a_gate_has_passed():
     def holds(deployed):
         comparison = Comparison(None, deployed, {STACK: NEW}, {}, set())
         held = deploy._stack_to_hold(stage := Stage([1]), comparison)
-        assert bool(deploy._choices(stage, comparison, {}, held)) != bool(held)
+        assert bool(deploy._parameter_options(stage, comparison, {})) != bool(held)
         return held == STACK
 
     assert holds({STACK: OLD}) and holds({STACK: with_lambdas_on_trial(OLD, NEW)})

@@ -5,7 +5,7 @@ from unittest import mock
 import pytest
 
 from morpheus_cdk.release import Contents, parameter_name
-from morpheus_cli.operations import deploy, rollback
+from morpheus_cli.operations import deploy, gate, rollback, versions
 from morpheus_cli.operations.templates import Comparison
 from tests.unit.cli.test_gate import DIGEST, Stage
 
@@ -75,5 +75,12 @@ def test_reps_stay_where_they_are_while_a_candidate_is_tested(pair, parts, expec
     deployed = {"Parameters": {parameter_name("Runtime", DIGEST): {}, WEB: {}}}
     new = {"Parameters": {parameter_name(part, "f" * 16): {} for part in parts}}
     sides = ({"Morpheus-dev-Runtime": template} for template in (deployed, new))
-    given = deploy._choices(stage, Comparison(None, *sides, {}, set()), stage.serving)
+    given = deploy._parameter_options(stage, Comparison(None, *sides, {}, set()), stage.serving)
     assert [each.rpartition("=")[2] for each in given] == expected
+
+
+def test_a_web_runtime_that_is_to_go_is_not_promoted():
+    stage = WebStage([2], ["2 5"], newest=3)
+    new = {"Runtime": {"Parameters": {parameter_name("Runtime", DIGEST): {}}}}
+    gate.promote(stage, versions.newest_versions(stage), new)
+    assert (stage.serving["Runtime"], stage.serving["WebRuntime"]) == ("3", "5")

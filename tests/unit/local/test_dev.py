@@ -5,14 +5,18 @@ import os
 from pathlib import Path
 from threading import Event
 from types import SimpleNamespace
+from unittest import mock
 
+import psutil
 import pytest
 
 from agentcore.needs import Needs
 from morpheus_cdk.stages import load_stage, shipped_project
+from morpheus_cli.operations.deploy import deploy as gated_deploy
 from morpheus_llm.errors import MorpheusError
-from morpheus_local.dev import lambdas, places
+from morpheus_local.dev import lambdas, loop, places
 from morpheus_local.dev.saved import RELOADED, needs_to_deploy, settings_to_deploy
+from morpheus_local.dev.session import Session
 from morpheus_local.dev.watch import Watcher
 
 
@@ -144,3 +148,21 @@ def test_a_failed_deploy_of_the_lambdas_is_tried_again_at_the_next_edit_only(mon
     assert not deploys.start_if_due()
     deploys.want(saved)
     assert deploys.start_if_due()
+
+
+def test_edits_keep_serving_after_a_background_deploy_that_failed_half_way():
+    session = Session(shipped_project(), {}, mock.Mock(), say := mock.Mock())
+    session._watcher = mock.Mock(has_news=lambda: False)
+    session._version, session._serving = 4, mock.Mock(port=1, has_ended=lambda: False)
+    session._reloader = mock.Mock(runtime_id="id", live_version=lambda: 5)
+    session._lambdas.finish = mock.Mock(side_effect=MorpheusError("unavailable", "UPDATE_FAILED"))
+    assert session.answer("id").replaces("5")
+    assert say.call_args.args[0] == "refused"
+
+
+def test_a_gated_deploy_is_refused_while_live_answers_with_the_edits(monkeypatch):
+    other = psutil.Process().parent()
+    address = {"pid": other.pid, "started": other.create_time(), "port": 1}
+    monkeypatch.setattr(loop, "standins_of", lambda _: {"runtime": {"dev": address}})
+    with pytest.raises(MorpheusError, match=rf"`morpheus dev` runs \(process {other.pid}\)"):
+        gated_deploy(SimpleNamespace(local=True), mock.Mock(), False, gated=True)

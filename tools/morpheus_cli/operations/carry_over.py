@@ -11,7 +11,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from morpheus_cdk.release import part_of
+from morpheus_cdk.release import NEWEST, NONE, RUNTIME, part_of
 from morpheus_cdk.stateful import Template
 from morpheus_cli.operations import upgrade
 from morpheus_cli.operations.templates import Comparison, stacks_in
@@ -35,7 +35,18 @@ def carry_over(deployed: Template, new: Template) -> Template:
                 origins += [origin for origin in _origins(item)[1:] if origin not in origins]
             if section == "Resources" and kept["Type"] == item["Type"] in _POLICIES:
                 _keep_grants(merged["Resources"], id, item, upgrade.gains_versions(deployed, new))
+    for id, resource in merged.get("Resources", {}).items():
+        if resource["Type"] == "Custom::LivePage" and id not in new["Resources"]:
+            resource["Condition"] = _until_promotion(merged)
     return merged
+
+
+def _until_promotion(template: dict[str, Any]) -> str:
+    """For a page that is to go: promotion would publish the newest one, which may have failed."""
+    (name,) = (name for name in template["Parameters"] if part_of(name) == RUNTIME)
+    no_number = [{"Fn::Equals": [{"Ref": name}, value]} for value in (NEWEST, NONE)]
+    template.setdefault("Conditions", {})["UntilPromotion"] = {"Fn::Not": [{"Fn::Or": no_number}]}
+    return "UntilPromotion"
 
 
 def _with_new_choices(deployed: Template, new: Template) -> Any:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 from botocore.exceptions import BotoCoreError, ClientError
@@ -19,7 +20,9 @@ from morpheus_cli.client import runtime
 from morpheus_cli.client.target import Target
 from morpheus_cli.operations import carry_over, doctor, gate, rollback, upgrade, versions
 from morpheus_cli.operations.changes import describe_changes
+from morpheus_cli.operations.pin import Pin
 from morpheus_cli.operations.smoke import Smoke
+from morpheus_cli.operations.smoke_plan import Plan
 from morpheus_cli.operations.templates import Comparison, compare
 from morpheus_cli.output import err, plain
 from morpheus_llm import loop
@@ -29,6 +32,8 @@ from morpheus_llm.errors import MorpheusError
 def deploy(target: Target, confirm: Callable[[], None], allow_data_loss: bool, gated: bool) -> str:
     """Returns the version that is live."""
     project = find_project() if target.local else own_project()
+    if gated:
+        gate.refuse_under_dev(target)
     _step("Preflight")
     for check in doctor.PREFLIGHT.values():
         try:
@@ -43,7 +48,7 @@ def deploy(target: Target, confirm: Callable[[], None], allow_data_loss: bool, g
 
     # Synthesized once, so that what is checked and shown is what is deployed.
     with tempfile.TemporaryDirectory(prefix="morpheus-") as scratch:
-        assembly, adding = Path(scratch, "assembly"), Path(scratch, "adding")
+        assembly = Path(scratch, "assembly")
         _step("Synthesize")
         _cdk(target, "synth", "--quiet", "--output", str(assembly), *context, project=project)
         plan = planning.result() if planning else None
@@ -54,37 +59,73 @@ def deploy(target: Target, confirm: Callable[[], None], allow_data_loss: bool, g
         confirm()
 
         _step("Deploy")
-        target.refresh()  # someone may have rolled back meanwhile
-        was = _where_callers_stay(target) if plan else {}
-        held = _stack_to_hold(target, comparison) if plan else None
-        carries = RUNTIME in was and carry_over.write_assembly(comparison, adding)
-        first = adding if carries else assembly
-        if held:
-            carry_over.write_assembly(comparison, first := Path(scratch, "holding"), held)
-        try:
-            _deploy_stacks(
-                target, first, *_choices(target, comparison, was if plan else None, held)
-            )
-        except MorpheusError as error:
-            if plan:
-                _restore_live(target, was)
-            raise MorpheusError(error.code, f"{error} {target.crash_hint}") from error
-        version = target.output("RuntimeVersion")
-        if not plan:
-            versions.point(target, ENDPOINT, version)  # in case someone had moved it by hand
-            return version
-        _step("Test the candidate")
-        smoke = Smoke(target, CANDIDATE, plan, baseline=RUNTIME in was)
-        tested = gate.try_candidate(target, smoke, was.get(RUNTIME))
-        _step("Promote")
-        gate.promote(target, tested)
-        if held:
-            _upgrade_lambdas(target, adding if carries else assembly)
-            tested = versions.newest_versions(target)
-        if carries:
-            _step("Remove what only the earlier version needed")
-            _remove_the_rest(target, assembly, adding, partial(smoke.repeat, tested))
-    return version
+        target.refresh()
+        if plan:
+            _deploy_through_the_gate(target, comparison, plan)
+        else:
+            _deploy_new_version(target, assembly, *_parameter_options(target, comparison, None))
+            # In case someone had moved it by hand.
+            versions.point(target, ENDPOINT, target.output("RuntimeVersion"))
+    return target.output("RuntimeVersion")
+
+
+class _Assemblies(NamedTuple):
+    """In the order in which they are deployed. One that repeats the one before is skipped."""
+
+    candidate: Path  # only adds, and leaves Lambdas that have no versions as they are
+    adding: Path  # only adds
+    final: Path
+
+
+def _write_assemblies(target: Target, comparison: Comparison) -> _Assemblies:
+    final = adding = comparison.assembly
+    folder = final.with_name("adding")
+    if versions.live_version(target) and carry_over.write_assembly(comparison, folder):
+        adding = folder
+    candidate, folder = adding, final.with_name("holding")
+    if held := _stack_to_hold(target, comparison):
+        carry_over.write_assembly(comparison, candidate := folder, held)
+    return _Assemblies(candidate, adding, final)
+
+
+def _deploy_through_the_gate(target: Target, comparison: Comparison, plan: Plan) -> None:
+    candidate, adding, final = _write_assemblies(target, comparison)
+    serving = _deploy_candidate(target, comparison, candidate)
+    _step("Test the candidate")
+    smoke = Smoke(target, CANDIDATE, plan, baseline=bool(serving))
+    tested = gate.try_candidate(target, smoke, serving)
+    _step("Promote")
+    gate.promote(target, tested, comparison.new)
+    if adding != candidate:
+        _upgrade_lambdas(target, adding)
+        tested = versions.newest_versions(target)
+    if final != adding:
+        _step("Remove what only the earlier version needed")
+        _remove_the_rest(target, final, adding, partial(smoke.repeat, tested))
+
+
+def _deploy_candidate(target: Target, comparison: Comparison, assembly: Path) -> str | None:
+    """Returns the version that callers stay on, if there is one."""
+    state = target.settings.stack_name("State")
+    if state in comparison.deployed and comparison.deployed[state] != comparison.new.get(state):
+        _deploy_stacks(target, assembly, stacks=state)  # which can take minutes, so it goes first
+    pin = Pin.read(target)
+    try:
+        options = _parameter_options(target, comparison, pin.versions)
+        _deploy_new_version(target, assembly, *options)
+    except MorpheusError:
+        with suppress(MorpheusError, BotoCoreError, ClientError):  # the deploy's error says more
+            pin.restore(target)
+        raise
+    pin.give_way(target)
+    return pin.versions.get(RUNTIME)
+
+
+def _deploy_new_version(target: Target, assembly: Path, *options: str) -> None:
+    try:
+        _deploy_stacks(target, assembly, *options)
+    except MorpheusError as error:
+        raise MorpheusError(error.code, f"{error} {target.crash_hint}") from error
 
 
 def _upgrade_lambdas(target: Target, assembly: Path) -> None:
@@ -137,23 +178,12 @@ def _stack_to_hold(target: Target, comparison: Comparison) -> str | None:
     return name if upgrade.gains_versions(*templates) else None
 
 
-def _where_callers_stay(target: Target) -> versions.Versions:
-    """Where they are, but with the Lambdas that belong to the live version."""
-    was, strays = versions.live_versions(target), versions.stray_lambdas(target)
-    if strays:
-        note = f"Putting the Lambdas back with version {was[RUNTIME]}: {', '.join(strays)}."
-        err.print(note, style="yellow")
-    return was | strays
-
-
-def _choices(
-    target: Target,
-    comparison: Comparison,
-    stay_on: Mapping[str, str] | None,
-    held: str | None = None,
+def _parameter_options(
+    target: Target, comparison: Comparison, stay_on: Mapping[str, str] | None
 ) -> list[str]:
     """The options that keep callers on those versions. With None, they get the new ones."""
     templates = dict(comparison.new)
+    held = None if stay_on is None else _stack_to_hold(target, comparison)
     if stay_on and WEB_RUNTIME in stay_on and RUNTIME in stay_on:  # so also one that is to go
         key = target.settings.stack_name("Runtime")
         templates[key] = carry_over.carry_over(comparison.deployed[key], templates[key])
@@ -165,19 +195,12 @@ def _choices(
     ]
 
 
-def _deploy_stacks(target: Target, assembly: Path, *choices: str) -> None:
-    options = ("--all", "--require-approval=never", "--concurrency=2")
+def _deploy_stacks(target: Target, assembly: Path, *choices: str, stacks: str = "--all") -> None:
+    options = (stacks, "--require-approval=never", "--concurrency=2")
     try:
         _cdk(target, "deploy", "--app", str(assembly), *options, *choices)
     finally:
         target.refresh()
-
-
-def _restore_live(target: Target, was: versions.Versions) -> None:
-    """A stack's rollback goes by its last template, which knows of no move made by hand."""
-    with suppress(MorpheusError, BotoCoreError, ClientError):  # the deploy's error says more
-        if RUNTIME in was:
-            versions.point(target, ENDPOINT, was[RUNTIME])
 
 
 def _check_copy(target: Target, comparison: Comparison) -> None:

@@ -2,8 +2,9 @@
 
 from pathlib import Path
 
-from morpheus_cdk.release import RUNTIME
+from morpheus_cdk.release import RUNTIME, part_of
 from morpheus_cdk.settings.stage import CANDIDATE
+from morpheus_cdk.stateful import Templates
 from morpheus_cli.client.target import Target
 from morpheus_cli.evals.gate import check_candidate, gate_cases
 from morpheus_cli.operations.smoke import Smoke, check_settings
@@ -11,6 +12,19 @@ from morpheus_cli.operations.smoke_plan import Plan, load_plan
 from morpheus_cli.operations.versions import Versions, make_live, newest_versions, point, version_on
 from morpheus_cli.output import err
 from morpheus_llm.errors import MorpheusError
+
+
+def refuse_under_dev(target: Target) -> None:
+    if not target.local:
+        return
+    from morpheus_local.dev.loop import other_dev  # which is slow to import
+
+    if pid := other_dev(target.local):
+        raise MorpheusError(
+            "unavailable",
+            f"Nothing was deployed. While `morpheus dev` runs (process {pid}), `live` answers with"
+            " your edits, so the gate would compare them with themselves. Stop it, then deploy.",
+        )
 
 
 def prepare(target: Target, project: Path) -> Plan:
@@ -38,7 +52,8 @@ def try_candidate(target: Target, smoke: Smoke, serving: str | None) -> Versions
     return versions
 
 
-def promote(target: Target, tested: Versions) -> None:
+def promote(target: Target, tested: Versions, new: Templates) -> None:
+    """Only the parts in `new` move. The newest version of one that is to go may have failed."""
     target.refresh()
     on_candidate = version_on(target, CANDIDATE)
     if newest_versions(target) != tested or on_candidate != tested[RUNTIME]:
@@ -47,4 +62,5 @@ def promote(target: Target, tested: Versions) -> None:
             f"Version {tested[RUNTIME]} was not promoted, because another deploy or a rollback"
             " changed the candidate while it was tested. Deploy again.",
         )
-    make_live(target, tested)
+    parts = {part_of(name) for template in new.values() for name in template.get("Parameters", {})}
+    make_live(target, {part: version for part, version in tested.items() if part in parts})

@@ -42,7 +42,7 @@ def kept_versions(target: Target) -> dict[str, Contents | None]:
     """
     if not (current := live_version(target)):
         return {}
-    history = [current, *reversed(_history(target))]
+    history = [current, *reversed(history_of(target).values())]
     deleted = target.aws.agentcore_control.exceptions.ResourceNotFoundException
     kept = {}
     for version in [*dict.fromkeys(history)][:KEPT]:
@@ -110,14 +110,14 @@ def _versions_to_choose_from(target: Target) -> dict[str, Contents | None]:
     return kept
 
 
-def _history(target: Target, path_of: Callable[[str], str] = history_path) -> list[str]:
-    """Each version that went live, the oldest first. Parameter Store keeps the last 100."""
+def history_of(target: Target, path_of: Callable[[str], str] = history_path) -> dict[int, str]:
+    """Each version that went live, by its entry's number. Parameter Store keeps the last 100."""
     if RUNTIME not in newest_versions(target):
-        return []
+        return {}
     pages = target.aws.ssm.get_paginator("get_parameter_history")
     found = pages.paginate(Name=path_of(target.settings.stack_name("Runtime")))
     entries = sorted(found.search("Parameters[]"), key=lambda entry: entry["Version"])
-    return [entry["Value"] for entry in entries]
+    return {entry["Version"]: entry["Value"] for entry in entries}
 
 
 def _contents(target: Target, version: str) -> Contents | None:
@@ -159,7 +159,8 @@ def _web_versions(target: Target, version: str, contents: Contents | None) -> Ve
     """The web runtime's that was last live beside `version`. The page follows by itself."""
     versions, has_page = {}, bool(contents and contents.page)
     if WEB_RUNTIME in newest_versions(target):
-        pairs = dict(pair.split() for pair in _history(target, web_history_path) if pair != NONE)
+        history = history_of(target, web_history_path).values()
+        pairs = dict(pair.split() for pair in history if pair != NONE)
         has_page = has_page and version in pairs
         versions[WEB_RUNTIME] = pairs[version] if has_page else NONE
     if "WebUrl" in target.outputs and not has_page:

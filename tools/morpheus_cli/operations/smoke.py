@@ -8,6 +8,7 @@ from typing import Any
 
 from botocore.exceptions import BotoCoreError, ClientError
 
+from morpheus_cdk.release import NEWEST
 from morpheus_cdk.settings.refusals import did_you_mean
 from morpheus_cdk.settings.stage import ENDPOINT, SMOKE_ACTOR, Stage
 from morpheus_cdk.stages import find_project
@@ -90,7 +91,8 @@ class Smoke:
         def caller(persona: str) -> dict[str, str]:
             return {} if by_token else {"actor_id": settings.smoke.actor, "persona": persona}
 
-        for persona in ["of the token"] if by_token else plan.workflows["chat"].personas:
+        chatting = plan.workflows["chat"].personas
+        for persona in ["of the token"] if by_token else chatting:
             hello = {"workflow": "chat", "input": settings.smoke.inputs.get("chat", _HELLO)}
             yield Probe(f"The persona {persona}", hello | caller(persona))
         for name, workflow in plan.workflows.items():
@@ -104,18 +106,24 @@ class Smoke:
                 cause = f"The workflow {name} was not run, because no input could be made up."
                 warn({"message": f"{cause} To run it, set smoke.inputs.{name}."})
                 continue
-            payload = {"workflow": name, "input": input, **caller(workflow.personas[0])}
-            yield Probe(f"The workflow {name}", payload, given is not None, workflow.is_declared)
+            first, *others = workflow.personas
+            titles = {first: f"The workflow {name}"}
+            if not by_token:  # no hello has reached a persona that may not chat
+                titles |= {p: f"The workflow {name} as {p}" for p in others if p not in chatting}
+            for persona, title in titles.items():
+                payload = {"workflow": name, "input": input, **caller(persona)}
+                yield Probe(title, payload, given is not None, workflow.is_declared)
 
     def _start_lambdas(self, versions: Mapping[str, str]) -> None:
         functions = self.target.outputs_ending("FunctionName")
         started = {p: (name, versions[p]) for p, name in functions.items() if p in versions}
         if self.plan:
             on_trial = self.target.outputs_ending(ON_TRIAL)
-            started |= {part: (name, "$LATEST") for part, name in on_trial.items()}
+            started |= {part: (name, NEWEST) for part, name in on_trial.items()}
         for part, (function, version) in started.items():
+            qualifier = "$LATEST" if version == NEWEST else version
             if "FunctionError" in self.target.aws.lambda_.invoke(
-                FunctionName=function, Qualifier=version, Payload=_NO_WORK
+                FunctionName=function, Qualifier=qualifier, Payload=_NO_WORK
             ):
                 message = f"The {part} Lambda crashed. See `morpheus logs {part.lower()}`."
                 raise MorpheusError("unavailable", message)

@@ -53,7 +53,7 @@ def describe(target: Target, version: str) -> tuple[Any, Contents | None]:
 def live_versions(target: Target) -> Versions:
     """Of the parts that callers can reach. A Lambda from before versions is on its newest code."""
     chosen = dict.fromkeys(target.outputs_ending("FunctionName") if target.outputs else (), NEWEST)
-    chosen |= {part: value for s in STACKS for part, (_, value) in _choices(target, s).items()}
+    chosen |= parameter_values(target)
     chosen[RUNTIME] = live_version(target) or NONE
     newest = newest_versions(target)
     return {
@@ -63,9 +63,13 @@ def live_versions(target: Target) -> Versions:
     }
 
 
+def parameter_values(target: Target) -> dict[str, str]:
+    """By part. Each is a number, `newest` or `none`."""
+    return {part: value for s in STACKS for part, (_, value) in _choices(target, s).items()}
+
+
 def newest_versions(target: Target) -> Versions:
-    parts = [part for stack in STACKS for part in _choices(target, stack)]
-    return {part: target.output(f"{part}Version") for part in parts}
+    return {part: target.output(f"{part}Version") for part in parameter_values(target)}
 
 
 def lambdas_of(target: Target, contents: Contents | None) -> dict[str, list[str]]:
@@ -108,7 +112,7 @@ def make_live(target: Target, versions: Versions) -> None:
             message = f"Nothing moved, because the {name} stack is {status}. Wait, or mend that."
             raise MorpheusError("unavailable", message)
     newest = newest_versions(target)
-    before = {part: value for s in STACKS for part, (_, value) in _choices(target, s).items()}
+    before = parameter_values(target)
     wanted = {part: NEWEST if to == newest.get(part) else to for part, to in versions.items()}
     if problem := _choose(target, wanted):
         undone = "Some parts did move: see `morpheus status`." if _choose(target, before) else ""

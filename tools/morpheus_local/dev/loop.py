@@ -19,12 +19,17 @@ from morpheus_local.state import Deployment, find_deployment
 LOOK_SECONDS = 0.2  # only messages wait for this, since each request looks too
 
 
-def refuse_a_second(project: Path) -> None:
-    if not ((deployment := find_deployment(project)) and deployment.is_running()):
-        return
+def other_dev(deployment: Deployment) -> int | None:
+    """The id of another process that runs `morpheus dev` on the stage."""
     other = standins_of(deployment)["runtime"].get("dev")
-    if other and other["pid"] != os.getpid() and link.is_running(other):
-        message = f"`morpheus dev` is running already, as process {other['pid']}. Stop that first."
+    is_there = other and other["pid"] != os.getpid() and link.is_running(other)
+    return other["pid"] if is_there else None
+
+
+def refuse_a_second(project: Path) -> None:
+    deployment = find_deployment(project)
+    if deployment and deployment.is_running() and (pid := other_dev(deployment)):
+        message = f"`morpheus dev` is running already, as process {pid}. Stop that first."
         raise MorpheusError("unavailable", message)
 
 

@@ -211,11 +211,13 @@ class Session:
 
     def _collect_lambdas(self, wait: bool = False) -> None:
         try:
-            if self._lambdas.finish(wait) and self._reloader:
-                self._version = self._reloader.live_version()
-                self._say("deployed", "Deployed the Lambdas.")
+            if not self._lambdas.finish(wait):
+                return
+            self._say("deployed", "Deployed the Lambdas.")
         except MorpheusError as error:
             self._say("refused", f"{error}\nThe Lambdas keep their older code.")
+        if self._reloader:  # even a deploy that failed may have updated the Runtime stack
+            self._version = self._reloader.live_version()
 
     def _try_loading(self) -> Saved | None:
         with suppress(MorpheusError, OSError):
