@@ -34,7 +34,6 @@ _SHORT_LINKS = frozenset(
     whatsapp.com youtu.be
     """.split()  # noqa: SIM905
 )
-_SHARED = _MARKETPLACES | _NETWORKS | _SHORT_LINKS
 # Platforms that give each shop a subdomain, beyond those that the public suffix list names.
 _HOSTING_PLATFORMS = frozenset(
     """
@@ -44,14 +43,12 @@ _HOSTING_PLATFORMS = frozenset(
     wix.com wordpress.com
     """.split()  # noqa: SIM905
 )
+_SHARED = _MARKETPLACES | _NETWORKS | _SHORT_LINKS | _HOSTING_PLATFORMS
 # Unknown endings are typos or file names, except those that are reserved for examples.
 _RESERVED = (".example", ".test")
 _ADDRESS = re.compile(
     r"(?:https?:?/+|mailto:|//)?(?P<user>[^\s/?#@]++@)?(?P<host>[\w.-]+)(?::\d+)?(?P<rest>[/?#].*)?",
     re.IGNORECASE,
-)
-_FRONT_PAGE = re.compile(
-    r"(?:https?://)?(?:www\.)?(((?!-)[a-z0-9-]{1,63}+(?<!-))(?:\.[a-z]{2,12}+){1,2}+)/?"
 )
 _HOST = re.compile(r"(?:[a-z0-9][a-z0-9-]{0,62}+(?<!-)\.)+[a-z][a-z0-9-]+")
 
@@ -87,8 +84,7 @@ class Address(NamedTuple):
     @property
     def is_shared(self) -> bool:
         """Whether the host is known to carry many companies' pages."""
-        domain = self.domain
-        return domain in _HOSTING_PLATFORMS or domain.startswith("www.") or self._is_in(_SHARED)
+        return self._is_in(_SHARED) or self.domain.startswith("www.")
 
     def _is_in(self, hosts: frozenset[str]) -> bool:
         label, _, suffix = self.domain.partition(".")
@@ -117,7 +113,7 @@ def parse_address(text: str) -> Address | None:
         return None
     user, host, rest = match.groups("")
     host = host.lower().removesuffix(".")
-    if len(host) > 253:
+    if len(host) > 253 or "." not in host:
         return None
     if not host.isascii():
         host = ".".join(
@@ -126,32 +122,10 @@ def parse_address(text: str) -> Address | None:
         )
     if not _HOST.fullmatch(host):
         return None
-    domain = _suffixes().privatesuffix(host, accept_unknown=host.endswith(_RESERVED))
+    domain = _suffixes().privatesuffix(host, host.endswith(_RESERVED))
     if domain in _HOSTING_PLATFORMS:
         domain = ".".join(host.split(".")[-3:])
     return Address(host, domain, rest, bool(user)) if domain else None
-
-
-def plain_website(text: str) -> str | None:
-    """A quick way to the domain in most cells, which hold only a company's front page.
-
-    None means that the text needs `parse_address`.
-    """
-    if match := _FRONT_PAGE.fullmatch(text):
-        domain, label = match.groups()
-        is_listed = domain in _listed() or label in _SHARED or label == "www"
-        if not is_listed and _is_private(domain):
-            return domain
-    return None
-
-
-def _is_private(domain: str) -> bool:
-    return bool(_suffixes().privatesuffix(domain, domain.endswith(_RESERVED)) == domain)
-
-
-@cache
-def _listed() -> frozenset[str]:
-    return _SHARED.union(FREE_MAIL, _MORE_FREE_MAIL, _HOSTING_PLATFORMS)
 
 
 def registrable_domain(text: str) -> str | None:

@@ -5,9 +5,9 @@ import string
 import unicodedata
 
 MAX_NAME_LENGTH = 200
-_NOT_PART_OF_A_NAME = re.compile(r"[\u0300-\u036f.'\u2019]")  # accents, full stops, apostrophes
-_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~\u2010-\u2027]+")
-_ASCII = str.maketrans(string.punctuation, " " * len(string.punctuation), ".'")
+_ACCENTS_AND_APOSTROPHES = re.compile(r"[\u0300-\u036f\u2019]")
+_DASHES_AND_QUOTES = re.compile(r"[\u2010-\u2027]")
+_PUNCTUATION_TO_SPACES = bytes.maketrans(string.punctuation.encode(), b" " * 32)
 _SHORT_FORMS = {"limited": "ltd", "incorporated": "inc", "corporation": "corp", "company": "co"}
 # People mix up the forms in one group, so only forms of different groups are in conflict.
 # A form that is missing here counts as a word of the name, which keeps its company apart.
@@ -23,24 +23,28 @@ _GROUP_OF = {form: group for group in _FORM_GROUPS for form in group.split()}
 _FILLER = {"and", "co", "the"}
 _SPACED_FORM = re.compile(r" (sp ?z ?o ?o|s r [ol]|s p a|[sa] [als]|[bn] v)$")
 _LETTERS = str.maketrans("\u0142\u00f8\u0111\u0131", "lodi")  # NFKD leaves their strokes
-_UMLAUT = re.compile(r"(?<=[aou])e")
 
 
 def words(name: str) -> list[str]:
     """Without case, accents or punctuation."""
-    if name.isascii():  # the same result, in a third of the time
-        return name.lower().replace("&", " and ").translate(_ASCII).split()
-    text = _NOT_PART_OF_A_NAME.sub("", unicodedata.normalize("NFKD", name).casefold())
-    return _PUNCTUATION.sub(" ", text.replace("&", " and ")).split()
+    if not name.isascii():
+        name = unicodedata.normalize("NFKD", name).casefold()
+        name = _ACCENTS_AND_APOSTROPHES.sub("", name)
+        name = _DASHES_AND_QUOTES.sub(" ", name)
+    # As bytes, which translate several times faster. Full stops and apostrophes join their letters.
+    text = name.replace("&", " and ").encode("utf-8", "surrogatepass").lower()
+    return text.translate(_PUNCTUATION_TO_SPACES, b".'").decode("utf-8", "surrogatepass").split()
 
 
 def full_name(name: str) -> str:
     """The same text for the ways one name is typed: `Café & Co. Limited`, `cafe and co ltd`."""
-    text = " ".join(words(name))
-    start, _, last = text.rpartition(" ")
-    if len(last) < 4 and (spaced := _SPACED_FORM.search(text)):
-        start, last = text[: spaced.start()], spaced[1].replace(" ", "")
-    return (f"{start} {_SHORT_FORMS.get(last, last)}" if start else last)[:MAX_NAME_LENGTH]
+    parts = words(name)
+    if len(parts) > 1:
+        parts[-1] = _SHORT_FORMS.get(parts[-1], parts[-1])
+    text = " ".join(parts)
+    if spaced := _SPACED_FORM.search(text, len(text) - len(" sp z o o")):
+        text = f"{text[: spaced.start()]} {spaced[1].replace(' ', '')}"
+    return text[:MAX_NAME_LENGTH]
 
 
 def core_words(name: str) -> list[str]:
@@ -68,9 +72,12 @@ def same_core(first: str, second: str) -> bool:
 
 def contains(text: str, name: str) -> bool:
     """Whether part of an address spells out the whole name: `/shop/OakAndEmberCo`."""
-    spellings = _run_together(core_words(name)), _run_together(words(name))
     letters = _run_together(words(text))
-    return any(len(spelling) > 3 and spelling in letters for spelling in spellings)
+    for words_of in (core_words, words):
+        spelling = _run_together(words_of(name))
+        if len(spelling) > 3 and spelling in letters:
+            return True
+    return False
 
 
 def alike(first: str, second: str) -> bool:
@@ -86,9 +93,9 @@ def alike(first: str, second: str) -> bool:
     if letters == _run_together(long) or (len(initials) > 1 and short[0] == initials):
         return True
     # `Shop 1` is not short for `Shop 12`.
-    whole = re.compile(rf"{re.escape(letters)}(?!\d)")
     spellings = _run_together(long), _run_together(words(first if long is one else second))
-    return len(letters) > 3 and any(map(whole.search, spellings))
+    followers = (rest[:1] for spelling in spellings for rest in spelling.split(letters)[1:])
+    return len(letters) > 3 and not all(map(str.isdecimal, followers))
 
 
 def _form_group(name: str) -> str | None:
@@ -98,4 +105,6 @@ def _form_group(name: str) -> str | None:
 
 def _run_together(parts: list[str]) -> str:
     """As a domain would spell them, where `Müller` is `muller` or `mueller`."""
-    return _UMLAUT.sub("", "".join(parts).translate(_LETTERS))
+    text = "".join(parts)
+    text = text if text.isascii() else text.translate(_LETTERS)
+    return text.replace("ae", "a").replace("oe", "o").replace("ue", "u")

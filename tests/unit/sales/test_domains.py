@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from morpheus_sales.domains import company_domain, plain_website
+from morpheus_sales.domains import company_domain
 from morpheus_sales.identity import name_key
 
 
@@ -42,37 +42,6 @@ def test_what_identifies_no_company(text):
 def test_a_domain_is_its_own_domain(text, suffix):
     domain = company_domain(text + suffix)
     assert domain is None or (domain.isascii() and company_domain(domain) == domain)
-
-
-@settings(derandomize=True, max_examples=300, deadline=None)
-@given(
-    st.sampled_from(["", "www.", "https://", "http://www."]),
-    st.lists(
-        st.sampled_from(
-            [
-                "acme",
-                "-a",
-                "a-",
-                "www",
-                "amazon",
-                "gmail",
-                "weebly",
-                "myshopify",
-                "co",
-                "uk",
-                "com",
-                "example",
-                "zz",
-            ]
-        ),
-        min_size=2,
-        max_size=3,
-    ),
-)
-def test_the_quick_way_to_a_domain_agrees_with_the_full_one(start, labels):
-    text = start + ".".join(labels)
-    assert plain_website(text) in (None, company_domain(text))
-    assert plain_website(f"{start}acme.co.uk/") == "acme.co.uk"
 
 
 def test_names_match_however_they_are_typed():

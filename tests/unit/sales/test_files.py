@@ -317,3 +317,37 @@ def test_a_dry_run_prints_sellers_and_skipped_rows_without_aws():
         ],
     }
     assert "Estimated cost: $0.07" in ran.stderr
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "Oak & Ember,[oak.com](https://oak.com/)",
+        'Oak & Ember,"=HYPERLINK(""https://oak.com"",""Shop"")"',
+        '<b>Oak &amp; Ember</b>&nbsp;,"<a href=""https://oak.com"">Shop</a>"',
+    ],
+)
+def test_markup_around_a_name_or_a_link_is_dropped(read, row):
+    assert pairs(read(f"Company,Website\n{row}\n")) == [("Oak & Ember", "oak.com")]
+
+
+@pytest.mark.parametrize("error", ["#SPILL!", "#NULL!", "#NV", "#BEZUG!", "#¿NOMBRE?", "#N/D"])
+def test_a_formulas_error_is_no_name(read, error):
+    file = read(f"Company,City\n{error},Ulm\n#1 Socks,Ulm\nSalt&notes,Ulm\n")
+    assert pairs(file) == [("#1 Socks", None), ("Salt&notes", None)]
+
+
+def test_a_hidden_sheet_is_read_only_when_it_is_named(tmp_path):
+    path = workbook(tmp_path / "a.xlsx", New=[["Company"], ["A"]], Old=[["Company"], ["B"]])
+    book = openpyxl.load_workbook(path)
+    book["Old"].sheet_state = "hidden"
+    book.save(path)
+    assert pairs(read_sellers(path)) == [("A", None)]
+    assert pairs(read_sellers(path, sheet="Old")) == [("B", None)]
+
+
+def test_a_file_without_names_is_told_how_to_go_on(read):
+    content = "Website,Notes\nacme.com,Wholesale\n,No site yet\n"
+    with pytest.raises(MorpheusError, match=r"'Notes'.*or give --website-column to skip"):
+        read(content)
+    assert pairs(read(content, website="Website")) == [("", "acme.com")]

@@ -1,5 +1,8 @@
 """`morpheus enrich` and `morpheus redrive`."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
@@ -61,9 +64,9 @@ def enrich(
             raise MorpheusError("invalid_input", f"--output would overwrite {file}. Rename it.")
     fields = pairs(field, "FIELD=HEADING")
     named = {"name": name_column, "website": website_column, "email": email_column}
-    found = read_sellers(
-        file, {role: name for role, name in named.items() if name}, sheet, encoding
-    )
+    chosen = {role: heading for role, heading in named.items() if heading}
+    with _without_cycle_collection():
+        found = read_sellers(file, chosen, sheet, encoding)
     found.sellers = found.sellers[:limit]
     _describe(found)
     if dry_run:
@@ -77,6 +80,17 @@ def enrich(
             stage,
             _Options(list_name, fields, force, create_companies, output, as_json),
         )
+
+
+@contextmanager
+def _without_cycle_collection() -> Iterator[None]:
+    """Rows hold no reference cycles, and looking for some takes a third of a large file's time."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()  # so that later collections pass over them too
+        gc.enable()
 
 
 def _describe(found: "SellerFile") -> None:

@@ -56,9 +56,9 @@ class Columns:
         """The columns without a role that could hold names."""
         return self._holding(lambda text: bool(_WORD.search(text)) and not address_as_name(text))
 
-    def doubt(self, role: str, indexes: list[int]) -> MorpheusError:
+    def doubt(self, role: str, indexes: list[int], otherwise: str = "") -> MorpheusError:
         listed = " or ".join(repr(self.labels[index]) for index in indexes[:10])
-        message = f"The {role} could be in {listed}. Choose with --{role}-column."
+        message = f"The {role} could be in {listed}. Choose with --{role}-column{otherwise}."
         return MorpheusError("invalid_input", message)
 
     def _take_chosen(self) -> None:

@@ -1,16 +1,15 @@
 """From a spreadsheet to its rows, each with its seller or the reason why it has none."""
 
-import gc
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 
 from morpheus_llm.errors import MorpheusError
 from morpheus_sales import names
-from morpheus_sales.domains import Address, label_of, parse_address, plain_website
+from morpheus_sales.domains import Address, label_of, parse_address
 from morpheus_sales.files import headings, hosts
 from morpheus_sales.files.cells import address_as_name, addresses_in, clean
 from morpheus_sales.files.columns import SITE_ROLES, Columns
@@ -40,22 +39,11 @@ class SellerFile:
     doubts: list[str] = field(default_factory=list)  # what was read, but perhaps wrongly
     merged: int = 0  # rows that repeat a seller
 
-    @property
+    @cached_property
     def skipped(self) -> list[dict[str, int | str]]:
         return [{"row": row.number, "reason": row.reason} for row in self.rows if not row.seller]
 
 
-@contextmanager
-def _without_cycle_collection() -> Iterator[None]:
-    """Rows hold no cycles, and looking for them takes a third of a large file's time."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
-@_without_cycle_collection()
 def read_sellers(
     path: Path,
     chosen: Mapping[str, str] | None = None,
@@ -120,9 +108,10 @@ class _RowReader:
         name = "" if self._name is None else clean(cells[self._name])
         if fault := self._fault(cells, name):
             return Row(number, cells, None, fault)
-        domain, storefront, addresses = self._plain_website(cells), None, []
-        if not domain:
-            addresses = self.addresses(cells, name)
+        addresses = self._websites(cells)
+        domain, storefront = locate(name, addresses)
+        if not domain and (more := self._other_addresses(cells, name)):
+            addresses += more
             domain, storefront = locate(name, addresses)
         if domain and self._may_be_people and self._is_person(name, cells, domain):
             name = ""
@@ -142,9 +131,12 @@ class _RowReader:
 
     def addresses(self, cells: list[str], name: str) -> list[Address]:
         """The surest first."""
-        given = (cells[index] for index in self._sites + self._emails)
-        found = [address for cell in given if cell for address in addresses_in(cell)]
-        return [*found, as_name] if (as_name := address_as_name(name)) else found
+        return self._websites(cells) + self._other_addresses(cells, name)
+
+    def identifying_cells(self, cells: list[str]) -> tuple[str, ...]:
+        """Rows that agree in these are plain repeats, which say nothing new about their host."""
+        columns = (self._name, *self._sites, *self._emails)
+        return tuple(cells[index] for index in columns if index is not None)
 
     def why_not(self, cells: list[str]) -> str:
         given = filter(None, (clean(cells[index]) for index in self._sites + self._emails))
@@ -157,15 +149,17 @@ class _RowReader:
                 if text := next(given, None):
                     yield f"Row {row.number}: {_why_not(text)}, so the name is looked up"
 
-    def _plain_website(self, cells: list[str]) -> str | None:
-        domain = None
+    def _websites(self, cells: list[str]) -> list[Address]:
+        found = []
         for index in self._sites:
             if cells[index]:
-                found = plain_website(cells[index])
-                if found is None:
-                    return None
-                domain = domain or found
-        return domain
+                found += addresses_in(cells[index])
+        return found
+
+    def _other_addresses(self, cells: list[str], name: str) -> list[Address]:
+        """Those in the email column, and the name if that is itself an address."""
+        found = addresses_in(cells[self._emails[0]]) if self._emails else []
+        return [*found, as_name] if (as_name := address_as_name(name)) else found
 
     def _fault(self, cells: list[str], name: str) -> str | None:
         if len(cells) > len(self._header) and "".join(cells[len(self._header) :]).strip():
@@ -201,7 +195,9 @@ def _check_no_names_are_missed(
     if not (chosen and has_addresses):
         skipped = [row.cells for row in rows if not row.seller]
         if texts := [i for i in columns.texts() if any(clean(cells[i]) for cells in skipped)]:
-            raise columns.doubt("name", texts)
+            option = "email" if "email" in columns.roles else "website"
+            otherwise = f", or give --{option}-column to skip the rows that have no address"
+            raise columns.doubt("name", texts, otherwise if has_addresses else "")
     if not has_addresses:
         found = ", ".join(columns.labels)[:200]
         raise MorpheusError(
@@ -212,12 +208,15 @@ def _check_no_names_are_missed(
 
 
 def _separate_tenants(rows: list[Row], reader: _RowReader) -> None:
+    counts = Counter(row.seller.domain for row in rows if row.seller)
     under: dict[str, list[tuple[Row, Seller]]] = defaultdict(list)
     for row in rows:
-        if row.seller and row.seller.domain:
-            under[row.seller.domain].append((row, row.seller))
+        if row.seller and (domain := row.seller.domain) and counts[domain] > 1:
+            under[domain].append((row, row.seller))
     for domain, group in under.items():
-        if len(group) < 2 or not hosts.may_be_shared(domain, {seller.name for _, seller in group}):
+        if len({reader.identifying_cells(row.cells) for row, _ in group}) == 1:
+            continue
+        if not hosts.may_be_shared(domain, {seller.name for _, seller in group}):
             continue
         hosts.separate(domain, [(s, reader.addresses(row.cells, s.name)) for row, s in group])
         for row, seller in group:
@@ -241,15 +240,15 @@ def _join_bare_names(rows: list[Row]) -> None:
 
 
 def _distinct(rows: list[Row]) -> dict[str, Seller]:
+    """By key. Each is as the first row with a name gives it, with the HubSpot ids of all rows."""
+    sellers: dict[str, Seller] = {}
     repeats: dict[str, list[Seller]] = defaultdict(list)
     for row in rows:
-        if row.seller:
-            repeats[row.seller.key].append(row.seller)
-    return {key: same[0] if len(same) == 1 else _together(same) for key, same in repeats.items()}
-
-
-def _together(same: list[Seller]) -> Seller:
-    return replace(
-        next((seller for seller in same if seller.name), same[0]),
-        hubspot_ids={company_id for seller in same for company_id in seller.hubspot_ids},
-    )
+        if (seller := row.seller) and sellers.setdefault(key := seller.key, seller) is not seller:
+            repeats[key].append(seller)
+    for key, later in repeats.items():
+        same = [sellers[key], *later]
+        named = next((seller for seller in same if seller.name), same[0])
+        ids = {company_id for seller in same for company_id in seller.hubspot_ids}
+        sellers[key] = Seller(named.name, named.domain, ids, named.storefront, named.country)
+    return sellers

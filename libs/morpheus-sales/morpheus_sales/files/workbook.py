@@ -3,11 +3,10 @@
 import io
 import re
 import zipfile
-from collections import Counter
 from contextlib import suppress
 from datetime import date, datetime, time
 
-from python_calamine import CalamineWorkbook
+from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from morpheus_llm.errors import MorpheusError
 
@@ -40,6 +39,7 @@ def value_in(text: str) -> object:
 
 
 def read_workbook(data: bytes, only: str | None) -> dict[str, list[list[str]]]:
+    """The rows of the sheet named `only`, or else of each sheet that is not hidden."""
     try:
         if data.startswith(b"PK"):
             _check_size(zipfile.ZipFile(io.BytesIO(data)))
@@ -47,7 +47,8 @@ def read_workbook(data: bytes, only: str | None) -> dict[str, list[list[str]]]:
         if only and only not in book.sheet_names:
             message = f"There is no sheet {only}. Choose from: {', '.join(book.sheet_names)}."
             raise MorpheusError("invalid_input", message)
-        return {name: _rows(book, name) for name in ([only] if only else book.sheet_names)}
+        shown = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        return {name: _rows(book, name) for name in ([only] if only else shown)}
     except MorpheusError:
         raise
     except Exception as error:  # a damaged zip fails in many ways
@@ -67,28 +68,24 @@ def _text(cell: object) -> str:
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:
-    """The reader copies a shared text into each cell that uses it, and keeps empty cells too."""
-    names = archive.namelist()
-    if "xl/workbook.xml" not in names:
-        raise MorpheusError(
-            "invalid_input", "This is not an xlsx workbook. Save it as xlsx or CSV."
-        )
+    """Calamine copies a shared text into each cell that uses it, and keeps empty cells too."""
+    if "xl/workbook.xml" not in archive.namelist():
+        message = "This is not an xlsx workbook. Save it as xlsx or CSV."
+        raise MorpheusError("invalid_input", message)
     size = sum(entry.file_size for entry in archive.infolist())
     _check(size, MAX_BYTES, "bytes")
-    texts = b"".join(archive.read(name) for name in names if "sharedstrings" in name.lower())
+    parts = [(name.lower(), archive.read(name)) for name in archive.namelist()]
+    sheets = [part for _, part in parts if b"sheetData" in part]
+    filled = sum(sheet.count(b"c>") for sheet in sheets)  # closing tags, with any prefix
+    _check(filled, MAX_FILLED_CELLS, "cells")
+    texts = b"".join(part for name, part in parts if "sharedstrings" in name)
     lengths = list(map(len, _SHARED_TEXT.split(texts)[1:]))
-    filled = empty = 0
-    for name in names:
-        sheet = archive.read(name)
-        if b"sheetData" not in sheet:
-            continue
-        filled += sheet.count(b"c>")  # closing tags, with any prefix
-        _check(filled, MAX_FILLED_CELLS, "cells")
-        if max(lengths, default=0) * filled > MAX_BYTES // 4:  # otherwise not worth the count
-            uses = Counter(use[1] for use in _SHARED_TEXT_USE.finditer(sheet))
-            size += sum(lengths[int(index)] * count for index, count in uses.items())
-            _check(size, MAX_BYTES, "bytes")
-        empty = _check_cells(sheet, empty)
+    if size + max(lengths, default=0) * filled > MAX_BYTES:  # else no count could pass the limit
+        uses = (index for sheet in sheets for index in _SHARED_TEXT_USE.findall(sheet))
+        _check(size + sum(lengths[int(index)] for index in uses), MAX_BYTES, "bytes")
+    empty = 0
+    for sheet in sheets:
+        empty = _count_empty_cells(sheet, empty)
 
 
 def _check(size: int, limit: int, unit: str) -> None:
@@ -97,7 +94,7 @@ def _check(size: int, limit: int, unit: str) -> None:
         raise MorpheusError("too_large", message)
 
 
-def _check_cells(sheet: bytes, empty: int) -> int:
+def _count_empty_cells(sheet: bytes, empty: int) -> int:
     """How many empty cells there are up to this sheet's farthest, with those counted before."""
     cells = _FILLED_CELL.findall(sheet)
     if not cells:
