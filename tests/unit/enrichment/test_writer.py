@@ -84,6 +84,14 @@ def test_one_refused_record_does_not_stop_its_batch(pipeline, crm):
     assert "Locked by a rule" in pipeline["b.example"].hubspot_error
 
 
+def test_a_small_batch_takes_one_search(pipeline, crm, standins):
+    ids = [crm.add("companies", {name: ACME}) for name in ("domain", "hs_additional_domains")]
+    pipeline.enrich(ACME, "b.example")
+    pipeline.write()
+    assert all("morpheus_tier" in crm.objects["companies"][company] for company in ids)
+    assert sum(b"filterGroups" in call.body for call in standins["hubspot"].calls) == 1
+
+
 def test_a_hundred_long_domains_fit_hubspots_search_limits(pipeline, crm):
     domains = [f"{'long-' * (n % 12)}{n}.example" for n in range(100)]
     ids = {crm.add("companies", {"domain": domain}) for domain in domains}

@@ -132,7 +132,7 @@ def _follow(
         if (quiet := time.monotonic() - last_change) > patience:
             return
         if pending:  # every look costs reads, so a long or slow run is looked at less often
-            time.sleep(min(0.25 + len(pending) / 100 + quiet / 10, _LONGEST_PAUSE_SECONDS))
+            time.sleep(min(0.25 + len(pending) / 500 + quiet / 10, _LONGEST_PAUSE_SECONDS))
 
 
 def _poll(store: Store, pending: deque[str], settles: Callable[[Record], bool]) -> bool:
