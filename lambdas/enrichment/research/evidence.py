@@ -15,6 +15,7 @@ from morpheus_sales.facts import Fact
 from morpheus_sales.identity import Seller
 from morpheus_sales.settings import ResearchField
 from morpheus_sales.storefronts import place, storefront_url
+from morpheus_sales.values import is_money
 
 _QUOTE_LENGTHS = range(6, 601)
 
@@ -88,7 +89,7 @@ def verified(
             continue
         quote, currency = " ".join(claim.quote.split()), None
         value = _typed(claim, fields[claim.field])
-        if claim.field.endswith("_usd") and type(value) in (int, float):
+        if is_money(claim.field) and type(value) in (int, float):
             currency = quoted_currency(float(value or 0), claim.currency or "", quote)
             value = value if currency else None
         if value is not None:

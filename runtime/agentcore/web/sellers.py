@@ -119,7 +119,8 @@ class CorrectWorkflow(_SellerWorkflow[Correction, Seller]):
         if doubt := record.doubt(input.name or record.listed_name, input.key):
             message = f"{doubt} Until that is settled, its facts cannot be corrected."
             raise MorpheusError("invalid_input", message)
-        record = corrections.correct(store, record, {input.field: input.value}, by)
+        values = {input.field: input.value}
+        record = corrections.correct(store, record, values, by, caller=self.ctx.caller_key)
         try:
             corrections.send_to_hubspot(record, queue)
         except MorpheusError as error:

@@ -189,10 +189,30 @@ def test_a_number_is_read_however_its_thousands_are_grouped(number, mark):
     assert corrections.parse("employees", text, "", EnrichmentSettings()).value == number
 
 
-@pytest.mark.parametrize("text", ["1.200", "10-50", "nan", "5 XXX", "1,2,3", "9" * 40])
+@pytest.mark.parametrize("text", ["1.200", "10-50", "nan", "5 XXX", "40 EUR", "1,2,3", "9" * 40])
 def test_an_unclear_number_is_refused(text):
     with pytest.raises(MorpheusError, match="one number"):
         corrections.parse("employees", text, "", EnrichmentSettings())
+
+
+def test_a_number_is_negative_only_in_a_field_whose_rule_expects_that():
+    for name, text in (("employees", "-5"), ("annual_revenue_usd", "-2.5m EUR")):
+        with pytest.raises(MorpheusError, match=f"{name} cannot be negative"):
+            corrections.parse(name, text, "", EnrichmentSettings())
+    growth = EnrichmentSettings(
+        fields={"growth": {"type": "number", "description": "Yearly growth in percent"}},
+        rubric={"growth": {"weight": 1, "min": -10}},
+        disqualifiers={},
+    )
+    assert corrections.parse("growth", "-5", "", growth).value == -5
+
+
+def test_a_columns_values_stay_when_their_author_is_erased(enrich, pipeline):
+    enrich([["Website", " Staff"], [ACME, "44"]], "--field", "employees=Staff")
+    assert corrections.erase_author(pipeline.table, "no caller", getpass.getuser()) == 1
+    [row] = shown("--list", "sellers", "--where", "Staff>=44")
+    fact = row["facts"]["employees"]
+    assert (fact["value"], fact["by"]) == (44, "an erased user")
 
 
 def test_filters_and_the_top_agree_with_the_whole_ranking(enrich):

@@ -1,4 +1,7 @@
-"""Erasing what is stored for one caller: turns, long-term memory, drafts, usage and feedback."""
+"""Erasing what is stored for one caller: turns, long-term memory, drafts, usage and feedback.
+
+An actor's corrections to sellers stay, without the signature that says who made them.
+"""
 
 import time
 from collections import Counter
@@ -13,6 +16,7 @@ from morpheus_cli.client.runtime import runtime_session_id
 from morpheus_cli.client.target import Target
 from morpheus_llm import memory_ids
 from morpheus_llm.aws.table import Key
+from morpheus_sales.sellers.corrections import erase_author
 
 # Memory allows five deletions a second in a session, and twenty in the account.
 PAUSE_SECONDS = 0.21
@@ -20,7 +24,9 @@ SESSIONS_AT_ONCE = 4
 
 
 def forget_actor(target: Target, tenant_id: str | None, actor_id: str) -> dict[str, int]:
-    return _erase(target, tenant_id, actor_id, "")
+    erased = _erase(target, tenant_id, actor_id, "")
+    caller = memory_ids.actor_key(tenant_id, actor_id)
+    return erased | {"signatures": erase_author(target.table, caller, actor_id)}
 
 
 def forget_session(target: Target, tenant_id: str | None, session: str) -> dict[str, int]:

@@ -11,6 +11,7 @@ from morpheus_sales.identity import Seller
 from morpheus_sales.sellers import corrections, lists
 from morpheus_sales.sellers.records import Supplied, column_attribute
 from morpheus_sales.settings import EnrichmentSettings
+from morpheus_sales.values import field_named
 
 
 @dataclass
@@ -44,7 +45,7 @@ class Intake:
         """Take each field from the column with its heading. Returns what was passed over."""
         problems, now = [], time.time()
         for name, heading in headings.items():
-            corrections.field_named(name, settings)
+            field_named(name, settings)
             column, firsts = self._column(heading), dict[str, Supplied]()
             for row in self.rows:
                 text = row.cells[column].strip() if column < len(row.cells) else ""

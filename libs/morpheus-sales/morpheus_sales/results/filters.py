@@ -8,9 +8,10 @@ from typing import Self
 from morpheus_llm.errors import MorpheusError
 from morpheus_sales.countries import country_code
 from morpheus_sales.results.result import SKIPPED, Result
-from morpheus_sales.scoring import meets, value_of
-from morpheus_sales.sellers import corrections, indexes
+from morpheus_sales.scoring import meets
+from morpheus_sales.sellers import indexes
 from morpheus_sales.settings import Condition, EnrichmentSettings
+from morpheus_sales.values import amount_in, field_named, parse_value
 
 type Test = Callable[[Result], bool]
 
@@ -51,18 +52,17 @@ def _test(text: str, settings: EnrichmentSettings, header: Sequence[str]) -> Tes
         raise MorpheusError("invalid_input", f"Write {text!r} as FIELD=VALUE.")
     name, sign, wanted = (part.strip() for part in parts.groups())
     if name not in settings.active_fields:
-        if name in header:
-            return _column_test(name, sign, wanted, settings)
+        if heading := next((each for each in header if each.strip() == name), None):
+            return _column_test(heading, sign, wanted, settings)
         if name == "status" and sign == "=":
             return lambda result: result.status == wanted.casefold()
-    corrections.field_named(name, settings)
+    field_named(name, settings)
     if not wanted:
         return lambda result: result.value(name) is None
-    value = value_of(corrections.parse(name, wanted, "", settings), settings)
+    value, currency = parse_value(name, wanted, settings)
     if not isinstance(value, bool | str):
-        condition = Condition(
-            min=None if sign == "<=" else value, max=None if sign == ">=" else value
-        )
+        usd = settings.rates.to_usd(value, currency)
+        condition = Condition(min=None if sign == "<=" else usd, max=None if sign == ">=" else usd)
     elif sign == "=":
         condition = Condition(any_of=(value,))
     else:
@@ -79,7 +79,7 @@ def _column_test(heading: str, sign: str, wanted: str, settings: EnrichmentSetti
 
     if sign == "=":
         return lambda row: plain(cell(row)) == plain(wanted)
-    if (bound := corrections.amount_in(wanted, settings)[0]) is None:
+    if (bound := amount_in(wanted, settings)[0]) is None:
         raise MorpheusError("invalid_input", f"Give a number after {heading}{sign}.")
     condition = Condition(min=bound) if sign == ">=" else Condition(max=bound)
-    return lambda row: meets(heading, corrections.amount_in(cell(row), settings)[0], condition)
+    return lambda row: meets(heading, amount_in(cell(row), settings)[0], condition)

@@ -119,7 +119,9 @@ class Result:
     def _fact_data(self, name: str) -> dict[str, Any]:
         """`value` is in US dollars, as it is everywhere else. `amount` is what the source said."""
         fact = self.facts[name]
-        data = fact.model_dump(mode="json", exclude={"listed_as", "at"}, exclude_none=True)
+        data = fact.model_dump(
+            mode="json", exclude={"listed_as", "at", "caller"}, exclude_none=True
+        )
         if fact.currency in (None, "USD"):
             return data
         rated_on = self.settings.rates.as_of.isoformat()

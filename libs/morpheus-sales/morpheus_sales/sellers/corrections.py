@@ -1,56 +1,41 @@
 """Values that people supply, by a correction or in a column. They outrank research."""
 
-import re
+import json
 from collections.abc import Iterable, Mapping
 from datetime import date
 
+from morpheus_llm.aws.table import Key, Table
 from morpheus_llm.errors import MorpheusError
 from morpheus_sales.queues import Message, Queue
 from morpheus_sales.sellers.days import today
-from morpheus_sales.sellers.records import CORRECTED, Record, Supplied, field_of
+from morpheus_sales.sellers.indexes import UNRANKED
+from morpheus_sales.sellers.records import CORRECTED, FROM_COLUMN, Record, Supplied, field_of
 from morpheus_sales.sellers.store import Store
-from morpheus_sales.settings import EnrichmentSettings, ResearchField
+from morpheus_sales.settings import EnrichmentSettings
+from morpheus_sales.values import field_named, parse_value
 
-MAX_TEXT_LENGTH = 1000
-_BOOLEANS = dict.fromkeys(("yes", "y", "true", "1"), True)
-_BOOLEANS |= dict.fromkeys(("no", "n", "false", "0"), False)
-_SYMBOLS = {"$": "USD", "€": "EUR", "£": "GBP"}
-_SCALES = {"": 1, "k": 10**3, "m": 10**6, "mio": 10**6, "million": 10**6, "bn": 10**9, "mrd": 10**9}
-_AMOUNT = re.compile(
-    r"(?P<before>[$€£]|[a-z]{3})? ?(?P<digits>-?[0-9][0-9., ']{0,24}?) ?"
-    r"(?:(?P<scale>million|mio|mrd|k|m|bn)\.?)? ?(?P<after>[$€£]|[a-z]{3})?"
-)
+ERASED_AUTHOR = "an erased user"
 
 
-def field_named(name: str, settings: EnrichmentSettings) -> ResearchField:
-    if name not in (fields := settings.active_fields):
-        raise MorpheusError("invalid_input", f"{name} is not a field. Use: {', '.join(fields)}.")
-    return fields[name]
-
-
-def parse(name: str, text: str, by: str, settings: EnrichmentSettings) -> Supplied:
-    """A field's value from what a person typed. Raises MorpheusError if it does not fit."""
-    field, text = field_named(name, settings), " ".join(text.split())
-    value: bool | float | str | None
-    currency = None
-    if field.type == "boolean":
-        value, wanted = _BOOLEANS.get(text.casefold()), "yes or no"
-    elif field.type == "choice":
-        value = next((each for each in field.choices if each.casefold() == text.casefold()), None)
-        wanted = f"one of {', '.join(field.choices)}"
-    elif field.type == "number":
-        value, currency = amount_in(text, settings)
-        wanted = "one number, such as 1200, 2.5m or 900,000 EUR"
-    else:
-        value = text if 0 < len(text) <= MAX_TEXT_LENGTH else None
-        wanted = f"text of up to {MAX_TEXT_LENGTH:,} characters"
-    if value is None:
-        raise MorpheusError("invalid_input", f"{name} takes {wanted}, not {text[:60]!r}.")
-    return Supplied(value=value, currency=currency, date=date.fromisoformat(today()), by=by)
+def parse(
+    name: str, text: str, by: str, settings: EnrichmentSettings, caller: str | None = None
+) -> Supplied:
+    """A value to store for a field. Raises MorpheusError if the text does not fit it."""
+    value, currency = parse_value(name, text, settings)
+    if not isinstance(value, str) and value < 0 and not _may_be_negative(name, settings):
+        message = f"{name} cannot be negative. Give 0 or more, not {text.strip()[:60]!r}."
+        raise MorpheusError("invalid_input", message)
+    day = date.fromisoformat(today())
+    return Supplied(value=value, currency=currency, date=day, by=by, caller=caller)
 
 
 def correct(
-    store: Store, record: Record, values: Mapping[str, str], by: str, owners: Iterable[str] = ()
+    store: Store,
+    record: Record,
+    values: Mapping[str, str],
+    by: str,
+    owners: Iterable[str] = (),
+    caller: str | None = None,
 ) -> Record:
     """Set fields of a seller. An empty value withdraws the correction, or else any column's.
 
@@ -60,11 +45,12 @@ def correct(
     for name, text in values.items():
         field_named(name, store.settings)
         if text.strip():
-            changes[CORRECTED + name] = parse(name, text, by, store.settings)
-        else:
+            changes[CORRECTED + name] = parse(name, text, by, store.settings, caller)
+        elif CORRECTED + name in record.supplied:
             changes[CORRECTED + name] = None
-            if CORRECTED + name not in record.supplied:
-                changes |= dict.fromkeys(a for a in record.supplied if field_of(a) == name)
+        else:
+            columns = (attribute for attribute in record.supplied if field_of(attribute) == name)
+            changes |= dict.fromkeys((CORRECTED + name, *columns))
     if not (corrected := store.supply(record.key, changes, owners)):
         raise MorpheusError("invalid_input", f"{record.key} has just been erased.")
     return corrected
@@ -76,25 +62,26 @@ def send_to_hubspot(record: Record, queue: Queue) -> None:
         queue.send([Message(id=record.key)])
 
 
-def amount_in(text: str, settings: EnrichmentSettings) -> tuple[float | None, str | None]:
-    if not (found := _AMOUNT.fullmatch(text.casefold())):
-        return None, None
-    unit = found["before"] or found["after"]
-    currency = unit and _SYMBOLS.get(unit, unit.upper())
-    number = _number(found["digits"], scaled=bool(found["scale"]))
-    if number is None or settings.rates.to_usd(1, currency) is None:
-        return None, None
-    number = round(number * _SCALES[found["scale"] or ""], 6)
-    return int(number) if number.is_integer() else number, currency
+def erase_author(table: Table, caller: str, actor_id: str) -> int:
+    """Take a person's name off the values that they supplied, which stay. Returns how many.
+
+    The seller is left unranked, so the schedule also writes its sources to HubSpot again.
+    """
+    erased = 0
+    for item in table.scan("attribute_exists(#has_supplied)"):
+        for attribute in [name for name in item if name.startswith((CORRECTED, FROM_COLUMN))]:
+            value = json.loads(stored := item[attribute])
+            # A command has no caller. It is credited to the AWS user, often by their email.
+            by_command = not value.get("caller") and value["by"].lower() == actor_id.lower()
+            if by_command or value.get("caller") == caller:
+                changes = {attribute: json.dumps(value | {"by": ERASED_AUTHOR, "caller": None})}
+                key, unchanged = Key(item["pk"], item["sk"]), f"#{attribute} = :seen"
+                table.update(key, changes | UNRANKED, {"revision": 1}, unchanged, seen=stored)
+                erased += 1
+    return erased
 
 
-def _number(digits: str, scaled: bool) -> float | None:
-    """In either convention. `1.200` is refused, since it is 1.2 to some and 1200 to others."""
-    digits = re.sub("[ ']", "", digits)
-    if re.fullmatch(r"-?[1-9][0-9]{0,2}\.[0-9]{3}", digits) and not scaled:
-        return None
-    if re.fullmatch(r"-?([0-9]+|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]+)?", digits):
-        return float(digits.replace(",", ""))
-    if re.fullmatch(r"-?([0-9]+|[1-9][0-9]{0,2}(\.[0-9]{3})+)(,[0-9]+)?", digits):
-        return float(digits.replace(".", "").replace(",", "."))
-    return None
+def _may_be_negative(name: str, settings: EnrichmentSettings) -> bool:
+    """Counts and revenues cannot be. A rule with a bound below 0 shows a field such as growth."""
+    rules = filter(None, (settings.rubric.get(name), settings.disqualifiers.get(name)))
+    return any((bound or 0) < 0 for rule in rules for bound in (rule.min, rule.max))

@@ -24,6 +24,7 @@ SHARDS = 8
 NAME_LENGTH = 60  # of which a place holds no more
 FORMAT_1_DUE = "due"
 REVIEW = "review"
+UNRANKED = {"index2_sk": "!"}  # under no rubric, so the schedule ranks and writes the seller again
 
 # Refreshes are apart, so that however many are overdue, other work is found first.
 type Lane = Literal["due", "refresh"]

@@ -74,6 +74,9 @@ class Supplied(Fact):
     url: str = ""
     quote: str = ""
     by: str
+    caller: str | None = (
+        None  # the key of a runtime's caller, whose email may not be their actor id
+    )
     column: str | None = None  # the heading and the list that it came from
     list: str | None = None
     listed_as: str = ""  # the company that its row named
@@ -122,6 +125,7 @@ class Record(BaseModel):
     # What is known
     research: Json[Research] | None = None
     supplied: dict[str, Json[Supplied]] = {}  # by attribute
+    has_supplied: bool = False  # now or once, so that a scan can pass over all other sellers
     score: SellerScore | None = None  # under the reader's rubric: the store works it out
     index2_sk: str = ""  # its place in the ranking
     failures: int = 0  # in a row

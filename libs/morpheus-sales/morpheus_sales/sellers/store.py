@@ -36,7 +36,6 @@ LONGEST_QUEUE_WAIT = 6 * HOUR  # after which a message is taken for lost
 LONGEST_WRITE_WAIT = HOUR
 LONGEST_SEARCH_LAG = 900  # after which HubSpot's search has any company that was created
 UNCHANGED = "attribute_exists(#key) AND (attribute_not_exists(#revision) OR #revision = :seen)"
-_MISPLACED = {"index2_sk": "!"}  # under no rubric, so the schedule ranks and writes it again
 _PENDING = "#status IN (:queued, :waiting)"
 _PENDING_VALUES: dict[str, Any] = {"queued": Status.QUEUED, "waiting": Status.WAITING}
 
@@ -134,6 +133,7 @@ class Store:
         changes |= {"refreshing": how.refreshing or None}
         changes |= {name: value.model_dump_json() for name, value in listing.supplied.items()}
         changes |= _given(asked_at=how.asked_at, create_company=how.create_company)
+        changes |= _given(has_supplied=bool(listing.supplied))
         if not (known and known.name):
             changes |= _given(name=seller.name)
         if not known:
@@ -220,7 +220,7 @@ class Store:
     ) -> Record | None:
         """Set or withdraw supplied values, by attribute. None if the seller has been erased."""
         changes: Item = {name: value and value.model_dump_json() for name, value in values.items()}
-        changes |= _MISPLACED  # in case this process stops here
+        changes |= {"has_supplied": True} | indexes.UNRANKED  # in case this process stops here
         add = {"revision": 1, "confirmed_names": set(confirmed)}
         stored = self.read(self.table.update(item_key(key), changes, add, "attribute_exists(#key)"))
         return stored and self.in_place(stored)
@@ -255,7 +255,7 @@ class Store:
         """An older result may have reached HubSpot after another writer's newer one."""
         for key, record in self.load(written).items():
             if record.revision != written[key].revision:
-                self.table.update(item_key(key), _MISPLACED, None, "attribute_exists(#key)")
+                self.table.update(item_key(key), indexes.UNRANKED, None, "attribute_exists(#key)")
 
     def note_failed_write(self, record: Record, error: str, retry_in: float) -> None:
         self._note(record, {"hubspot_error": error} | indexes.due(record, time.time() + retry_in))

@@ -4,14 +4,16 @@ from pathlib import Path
 
 import pytest
 
+from morpheus_cli.client.target import Target
 from morpheus_llm import aws as aws_clients
 from morpheus_sales.identity import Seller
 from morpheus_sales.results import browsing
 from morpheus_sales.sellers import lists
 from morpheus_sales.sellers.store import item_key
 from tests.cli import morpheus
+from tests.conftest import MEMORY_ID
 from tests.unit.enrichment.conftest import crm, pipeline, stage
-from tests.unit.runtime.web.conftest import BOB
+from tests.unit.runtime.web.conftest import BOB, RITA
 
 ACME = {"key": "acme.example"}
 SELLERS = [
@@ -124,6 +126,29 @@ def test_a_correction_is_credited_rescored_and_reaches_hubspot(pipeline, crm, bo
     aws_clients.clients().sqs.delete_queue(QueueUrl=hubspot_queue)
     reply = bob.send("correct", closed | {"value": ""})
     assert reply["output"] == before and "an hour" in reply["warnings"][0]["message"]
+
+
+def test_forgetting_an_actor_takes_their_email_off_their_corrections(
+    pipeline, crm, bob, rita, hubspot_queue, aws, monkeypatch
+):
+    monkeypatch.setattr(Target, "outputs", {"MemoryId": MEMORY_ID, "TableName": aws.table_name})
+    company = crm.add("companies", {"name": "Acme", "domain": "acme.example"})
+    pipeline.enrich(SELLERS[0])
+    bob.run("correct", ACME | {"field": "employees", "value": "40"})
+    rita.run("correct", ACME | {"field": "founded_year", "value": "1999"})
+    pipeline.write()
+    assert BOB in json.dumps(crm.objects["companies"][company])
+
+    for tenant, signatures in (("another", 0), ("default", 1)):
+        ran = morpheus(
+            "forget", "--actor", BOB, "--tenant", tenant, "--stage", "dev", "-y", "--json"
+        )
+        assert ran.json["erased"]["signatures"] == signatures
+    pipeline.sweep()
+    pipeline.write()
+    assert BOB not in str([pipeline.items(), crm.objects["companies"][company]])
+    facts = pipeline["acme.example"].facts(pipeline.settings)
+    assert (facts["employees"].value, facts["founded_year"].by) == (40, RITA)
 
 
 def test_a_stage_without_sellers_or_enrichment_says_so(bob, request, monkeypatch):
