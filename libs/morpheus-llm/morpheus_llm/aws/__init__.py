@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, cast
 
 import boto3
 from botocore.config import Config
+from botocore.exceptions import BotoCoreError
 
 if TYPE_CHECKING:
     from types_boto3_bedrock import BedrockClient
@@ -41,6 +42,19 @@ _DEFAULTS: dict[str, Any] = {
     "max_pool_connections": 64,
     "parameter_validation": False,  # it walks a whole conversation, and the service checks anyway
 }
+
+
+class UnreadableReply(BotoCoreError):
+    fmt = "The reply to {operation} is not JSON. Try again."
+
+
+def _refuse_unreadable(http_response: Any, model: Any, **_: Any) -> None:
+    """botocore takes such a reply for an empty one, which reads as "no such item" or "stored"."""
+    is_stream = model.has_streaming_output or model.has_event_stream_output
+    if is_stream or "json" not in model.service_model.resolved_protocol:
+        return
+    if http_response.status_code < 300 and http_response.content.lstrip()[:1] not in (b"", b"{"):
+        raise UnreadableReply(operation=model.name)
 
 
 class _Service[T]:
@@ -97,10 +111,14 @@ class Clients:
     def client(self, service: str) -> Any:
         if service not in self._clients:
             with _lock:
-                self._clients[service] = self._clients.get(service) or self.session.client(
-                    service, endpoint_url=self._endpoint_of(service), config=Config(**self._config)
-                )
+                self._clients[service] = self._clients.get(service) or self._make(service)
         return self._clients[service]
+
+    def _make(self, service: str) -> Any:
+        address, config = self._endpoint_of(service), Config(**self._config)
+        client = self.session.client(service, endpoint_url=address, config=config)
+        client.meta.events.register("after-call", _refuse_unreadable)
+        return client
 
     def configured(self, **config: Any) -> "Clients":
         """The same account's clients, with other values for botocore's `Config`."""
