@@ -6,8 +6,8 @@ Each session runs on a machine of its own, so reps who start together line up in
 import time
 from contextlib import suppress
 
+from morpheus_llm import loop
 from morpheus_llm.aws.table import Key, Table
-from morpheus_llm.deadline import deadline
 from morpheus_llm.errors import MorpheusError
 
 SPACING_SECONDS = 0.25  # leaves one search a second for briefs
@@ -20,8 +20,8 @@ def waits(table: Table, searches: int, at_most: float) -> list[float]:
     """How long each search must wait for its turn. Refuses if that is over `at_most` seconds."""
     # Without the table, each search takes its chance and waits out any 429.
     found: list[float] | None = [0.0] * searches
-    with suppress(MorpheusError), deadline(TABLE_SECONDS):
-        found = _reserve(table, searches, at_most)
+    with suppress(MorpheusError, TimeoutError):
+        found = loop.in_thread(_reserve, table, searches, at_most).result(TABLE_SECONDS)
     if found is None:
         raise MorpheusError("throttled", "Many reps are waiting for HubSpot. Try again shortly.")
     return found

@@ -3,6 +3,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 from itertools import groupby, pairwise
+from types import SimpleNamespace
 
 import pytest
 
@@ -184,6 +185,16 @@ def test_the_queue_does_not_need_the_table(today, standins):
     today()
     standins["aws"].fail("401", times=100)
     assert names(today()) == ["Amara", "Inés", "Dana"]
+
+
+def test_a_table_that_does_not_answer_is_not_waited_for(monkeypatch):
+    monkeypatch.setattr(pace, "TABLE_SECONDS", 0.01)
+    answered = threading.Event()
+    table = SimpleNamespace(update=lambda *_, **__: answered.wait(30) and None)
+    try:
+        assert pace.waits(table, 2, 10) == [0, 0]
+    finally:
+        answered.set()
 
 
 def test_a_source_that_failed_is_named_but_unread_contacts_are_an_error(today, rest):
