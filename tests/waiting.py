@@ -1,8 +1,13 @@
+import asyncio
 import os
 import time
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from threading import Event
 
 import psutil
+
+from morpheus_llm import loop
 
 
 def eventually(condition, seconds=120):
@@ -12,6 +17,35 @@ def eventually(condition, seconds=120):
         assert time.monotonic() < patience, "It never came true."
         time.sleep(0.02)
     return value
+
+
+def skip(seconds):
+    """Move the monotonic clock on. It stays ahead, since it must never go back."""
+    before = time.monotonic
+    time.monotonic = lambda: before() + seconds
+    loop.wait(asyncio.sleep(0))  # or the loop would sleep on
+
+
+@contextmanager
+def skipping_to(seconds, once):
+    """When `once()` is true, it becomes `seconds` after the block began.
+
+    So a test can have a deadline that no busy machine uses up, and need not wait for it.
+    """
+    target, ended = time.monotonic() + seconds, Event()
+
+    def watch():
+        eventually(lambda: once() or ended.is_set())
+        if not ended.is_set():
+            skip(max(target - time.monotonic(), 0))
+
+    with ThreadPoolExecutor(1) as pool:
+        watching = pool.submit(watch)
+        try:
+            yield
+        finally:
+            ended.set()
+        watching.result()
 
 
 def processes_of(*groups):

@@ -51,7 +51,7 @@ def test_the_demo_scores_sellers_briefs_a_call_and_cleans_up(undeployed):
     assert "morpheus today" in stdout and "Overdue" in stdout
     assert "stand-ins" in stderr
     assert set(undeployed.project.rglob("*")) == files
-    eventually(lambda: not processes_of(*groups), 20)
+    eventually(lambda: not processes_of(*groups))
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
@@ -60,7 +60,7 @@ def test_an_interrupted_start_leaves_nothing(undeployed, ending):
     folder = Path(undeployed.state.folder)
     command.send_signal(ending)
     assert "Traceback" not in command.communicate()[1]
-    eventually(lambda: not processes_of(*groups), 20)
+    eventually(lambda: not processes_of(*groups))
     assert len(groups) == 2 and not folder.exists()
 
 
@@ -69,7 +69,7 @@ def test_a_failed_start_says_why_and_leaves_nothing(undeployed):
     command, groups = start(undeployed, "local", "up")
     assert "The app is broken" in command.communicate()[1]
     assert command.returncode == 1
-    eventually(lambda: not processes_of(*groups), 20)
+    eventually(lambda: not processes_of(*groups))
 
 
 def test_a_missing_node_gets_one_line(undeployed):

@@ -118,7 +118,7 @@ def test_could_not_research_leaves_the_earlier_result(pipeline, standins):
 def test_a_fault_ends_in_a_reason_and_the_next_try_works(
     pipeline, standins, no_pauses, service, fault
 ):
-    pipeline.configure(max_seconds=1)
+    pipeline.configure(max_seconds=1 if fault == "silent" else 90)
     standins[service].fail(fault, 100, "tools/call" if service == "tavily" else None)
     pipeline.ask(ACME)
     assert pipeline.score() == []

@@ -109,7 +109,8 @@ def test_a_fault_delays_the_write_and_dead_letters_nothing(
     pipeline.enrich(ACME)
     standins["hubspot"].fail(fault, times=9, operation="batch_update")
     with monkeypatch.context() as patch:
-        patch.setattr("enrichment.crm.delivery.HUBSPOT_SECONDS", 1)
+        if fault == "silent":
+            patch.setattr("enrichment.crm.delivery.HUBSPOT_SECONDS", 1)
         assert pipeline.write() == []
     assert pipeline[ACME].unwritten
     standins["hubspot"].recover()

@@ -180,6 +180,7 @@ def test_a_failing_server_costs_that_tool_and_the_next_request_works(
                 mcp_pool, "CALL_SECONDS" if step == "tools/call" else "CONNECT_SECONDS", 0.7
             )
         result = agent.run("go")
+    tavily.recover()  # on a busy machine, the time may have run out before the fault
     assert result.stop_reason == "end_turn"
     assert result.output.startswith("Sorry.\n\n[A tool was unavailable: Tavily")
     assert len(result.warnings) == 1

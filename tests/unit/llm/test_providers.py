@@ -18,6 +18,7 @@ from morpheus_llm.types import AgentConfig, AgentResult, Guardrail, RunOptions
 from morpheus_llm.utils import AgentModelIds
 from morpheus_local.standins.bedrock.model import BLOCKED, Reply, ToolCall
 from morpheus_local.standins.bedrock.replies import offered_tools
+from tests.waiting import skipping_to
 
 ADD = ToolCall("add_numbers", {"a": 2, "b": 3})
 SESSION = RunOptions(session_id="s", actor_id="a")
@@ -67,12 +68,6 @@ def test_structured_output(service, model):
     assert (result.structured_output, result.stop_reason) == (Verdict(score=7), "end_turn")
 
 
-@tool
-async def hang() -> str:
-    """Never returns."""
-    await asyncio.sleep(60)
-
-
 EARLY_STOPS = {
     "max_turns": ({"max_turns": 2}, [["Working.", ADD], ADD]),
     "max_tokens": ({}, [Reply(["Working.", ADD], "max_tokens")]),
@@ -91,10 +86,18 @@ def test_an_early_stop_is_named_keeps_its_text_and_leaves_the_session_usable(
     service, model, reason, in_one_agent
 ):
     config, replies = EARLY_STOPS[reason]
+    hanging = threading.Event()
+
+    @tool
+    async def hang() -> str:
+        """Never returns."""
+        hanging.set()
+        await asyncio.Future()
+
     agent = service([add_numbers, hang], **config)
     ask = agent.new_session(SESSION) if in_one_agent else lambda text: agent.run(text, SESSION)
     model.script(*replies, ToolCall("Verdict", {"score": 1}) if "output" in reason else "Fine.")
-    with deadline(3 if reason == "deadline" else 30):
+    with deadline(60), skipping_to(58, once=hanging.is_set):
         stopped = ask("begin")
     assert stopped.stop_reason == reason
     assert "Working." in str(stopped)
@@ -104,7 +107,7 @@ def test_an_early_stop_is_named_keeps_its_text_and_leaves_the_session_usable(
 
 def test_a_silent_model_ends_at_the_deadline_and_is_not_asked_again(service, model):
     model.fail("silent")
-    with deadline(3):
+    with deadline(60), skipping_to(58, once=lambda: model.calls):
         assert service().run("hello").stop_reason == "deadline"
     assert service().run("hello").stop_reason == "end_turn"
     assert len(model.calls) == 2

@@ -6,6 +6,7 @@ from botocore.exceptions import ClientError
 
 from morpheus_local.standins.control import RemoteStandIns
 from morpheus_local.standins.credentials import TAVILY_KEY
+from tests.waiting import eventually
 
 ACTORS = "/memories/test-0123456789/actors"
 
@@ -30,10 +31,11 @@ def http(standins):
     ],
 )
 def test_each_fault_spoils_one_call(standins, http, kind, failure):
-    standins["memory"].fail(kind)
+    standins["memory"].fail(kind, seconds=60)
     timeout = 0.1 if failure is httpx2.ReadTimeout else 10
     with pytest.raises(failure):
         http.post(ACTORS, timeout=timeout).raise_for_status().json()
+    eventually(lambda: standins["memory"].calls)
     assert http.post(ACTORS).json() == {"actorSummaries": []}
 
 

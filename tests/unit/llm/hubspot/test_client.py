@@ -5,6 +5,7 @@ from morpheus_llm.aws.secrets import Secret
 from morpheus_llm.deadline import deadline
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.hubspot import OBJECTS, HubSpot, HubSpotError
+from tests.waiting import skipping_to
 
 
 def add_companies(rest, count):
@@ -93,7 +94,7 @@ def test_no_wait_outlasts_the_deadline(rest, hubspot, monkeypatch):
 )
 def test_a_failed_write_is_named_and_not_sent_again(rest, hubspot, fault, code, maybe_applied):
     rest.fail(fault)
-    with deadline(0.5 if fault == "silent" else 10):
+    with skipping_to(10, once=lambda: fault == "silent" and rest.calls):
         error = failure(hubspot.request, "POST", f"{OBJECTS}/companies", {"properties": {}})
     assert isinstance(error, HubSpotError)
     assert (error.code, error.maybe_applied, rest.counts["create"]) == (code, maybe_applied, 1)

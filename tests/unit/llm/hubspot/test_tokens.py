@@ -11,7 +11,6 @@ from types import SimpleNamespace
 import pytest
 
 from morpheus_llm.aws import clients
-from morpheus_llm.deadline import deadline
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.hubspot import oauth as hubspot_oauth
 from morpheus_llm.hubspot import tokens as hubspot_tokens
@@ -24,6 +23,7 @@ from morpheus_llm.types import AgentConfig
 from morpheus_llm.utils import AgentModelIds
 from morpheus_local.standins import credentials
 from morpheus_local.standins.bedrock.replies import ToolCall, offered_tools
+from tests.waiting import eventually
 
 FIRST = Grant(
     credentials.HUBSPOT_CLIENT_ID,
@@ -81,13 +81,6 @@ def who_am_i(standins, grant=FIRST):
 
 def unavailable(*_):
     raise MorpheusError("unavailable", "It is down.")
-
-
-def wait_until(condition):
-    give_up = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < give_up
-        time.sleep(0.02)
 
 
 def start_processes(standins, store, count):
@@ -167,7 +160,7 @@ def test_twenty_processes_cause_one_refresh(standins, server, store):
 def test_the_lock_of_a_killed_process_lapses(standins, server, store, process, advance):
     server.fail("silent", operation="token")
     with start_processes(standins, store, 1) as holder:
-        wait_until(lambda: server.counts["token"])
+        eventually(lambda: server.counts["token"])
         os.killpg(holder.pid, signal.SIGKILL)
 
     waiting = process().get()
@@ -206,16 +199,17 @@ def test_a_grant_that_could_be_saved_nowhere_is_saved_later(server, store, proce
     store.save = store.record_successor = unavailable
     assert server.oauth.accepts(process().get().result())
     del store.save, store.record_successor
-    wait_until(lambda: store.read().refresh_token in server.oauth.refresh_tokens)
+    eventually(lambda: store.read().refresh_token in server.oauth.refresh_tokens)
 
 
-def test_a_deadline_in_mid_refresh_does_not_lose_the_grant(standins, server, store):
+def test_a_deadline_in_mid_refresh_does_not_lose_the_grant(standins, server, store, monkeypatch):
     grant = store.load()
     server.fail("slow", operation="token", seconds=0.4)
-    with pytest.raises(MorpheusError) as caught, deadline(0.1):
+    monkeypatch.setattr("morpheus_llm.tools.hubspot_mcp.remaining", lambda _: 0)
+    with pytest.raises(MorpheusError) as caught:
         refresh_hubspot_access_token(**arguments(standins, grant))
     assert caught.value.code == "deadline"
-    wait_until(lambda: store.read().access_token)
+    eventually(lambda: store.read().access_token)
     assert server.oauth.refresh_tokens == {store.read().refresh_token}
 
 

@@ -2,12 +2,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from agentcore.dialler.crm import records
 from morpheus_llm import http
 
 
 @pytest.fixture
 def rest(standins, monkeypatch):
     monkeypatch.setattr(http, "BASE_SECONDS", 0.01)
+    monkeypatch.setattr(records, "DETAIL_SECONDS", 20)  # a busy machine must not decide the result
     rest = standins["hubspot"]
     rest.load_samples()
     rest.searches_per_second = 1000

@@ -7,6 +7,7 @@ from morpheus_llm.aws import clients
 from morpheus_local.standins.bedrock.replies import Reply, ToolCall, offered_tools
 from morpheus_local.standins.bedrock.scripts.brief import data_in
 from morpheus_sales.scores import SellerScore
+from tests.waiting import skipping_to
 
 AMARA = "+44 20 7946 0958"
 SWITCHBOARD = "415 555 0132"
@@ -115,11 +116,13 @@ def test_a_part_that_failed_is_named_to_the_rep_and_the_model(brief, rest, stand
     assert "deals" in data_in(standins["model"].requests[0])["unknown_because_not_loaded"]
 
 
-def test_a_silent_part_leaves_time_for_the_brief(brief, rest, configure):
-    configure(deadline_seconds=3)
+def test_a_silent_part_leaves_time_for_the_brief(brief, rest, configure, monkeypatch):
+    configure(deadline_seconds=30)
+    monkeypatch.setattr("morpheus_llm.hubspot.TIMEOUT_SECONDS", 60)
     rest.fail("silent", operation="read")
-    missing = brief()["output"]["brief"]["missing"]
-    assert missing == ["calls", "company", "deals", "meetings", "notes", "score", "tasks"]
+    with skipping_to(15, once=lambda: rest.counts["read"]):
+        missing = set(brief()["output"]["brief"]["missing"]) - {"emails"}  # which may be in flight
+    assert missing == {"calls", "company", "deals", "meetings", "notes", "score", "tasks"}
 
 
 def test_a_long_history_gives_the_latest_records_in_bounded_text(brief, rest, amara, standins):
@@ -215,9 +218,10 @@ def test_a_query_is_a_phone_email_name_or_company(brief, rest):
 
 
 def test_a_stream_has_the_facts_before_the_model_answers(invoke, rest, standins, configure):
-    configure(deadline_seconds=5)
+    configure(deadline_seconds=200)
     standins["model"].fail("silent")
-    facts, reply = invoke({"workflow": "dialler", "input": {"phone": AMARA}, "stream": True})
+    with skipping_to(180, once=lambda: standins["model"].calls):
+        facts, reply = invoke({"workflow": "dialler", "input": {"phone": AMARA}, "stream": True})
     assert (facts["type"], facts["output"]["brief"]["missing"]) == ("facts", [])
     assert facts["output"]["brief"]["deals"][0]["amount"] == "48000"
     assert reply["ok"], reply

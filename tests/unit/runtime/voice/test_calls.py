@@ -19,7 +19,7 @@ from morpheus_llm.aws.table import Table
 from morpheus_llm.errors import MorpheusError
 from tests.unit.runtime.voice.conftest import PLAIN, SESSION
 from tests.unit.runtime.voice.scripted import SPEECH, answer, heard, said, sound, use
-from tests.waiting import eventually
+from tests.waiting import eventually, skip
 
 CLOSED = 1000
 
@@ -155,7 +155,7 @@ def test_a_failing_tool_costs_only_its_answer(dial, model, give, patient):
 def test_a_tool_that_never_ends_is_given_up_aloud(dial, model, give, monkeypatch):
     monkeypatch.setattr(tools_module, "ANSWER_SECONDS", 0.01)
     monkeypatch.setattr(
-        "agentcore.voice.call.VoiceTools", lambda _, warn: tools_module.VoiceTools(0.2, warn)
+        "agentcore.voice.call.VoiceTools", lambda _, warn: tools_module.VoiceTools(30, warn)
     )
 
     @tool
@@ -167,6 +167,8 @@ def test_a_tool_that_never_ends_is_given_up_aloud(dial, model, give, monkeypatch
     model.turns = [[*heard("Well?"), *use("silent")], answer("Looking."), answer("It failed.")]
     call = dial()
     call.ask()
+    skip(30)
+    call.socket.send(bytes(2))  # which wakes the server's loop
     call.until("turn_end")
     assert "has ended in error" in model.blocks[-1].text
 
