@@ -10,7 +10,7 @@ import statistics
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, redirect_stdout
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from io import StringIO
 from typing import Any
 from unittest import mock
@@ -40,6 +40,7 @@ MODEL_SECONDS = 0.5
 CRM_SECONDS = 0.08
 MEMORY_SECONDS = 0.02
 RUNS = 5
+TASKS, DEALS = 500, 198  # with the sample's, the deals fill their page
 PHONE = "+44 20 7946 0958"
 RITA = "rita@morpheus.example"
 DIGITS = "2079460958"
@@ -57,14 +58,16 @@ def measure() -> list[tuple[str, float, float, str]]:
         their_calls = model.counts.total() / (RUNS + 1) - our_calls
         together = _median_ms(_plain_agent(standins, together=True))
         facts = statistics.median(_ms_to_facts() for _ in range(RUNS))
-        queue = _median_ms(_today, pause=pace.WINDOW_SECONDS)
-        agents_queue = _median_ms(_plain_queue(standins))
+        short = _queues(standins, people=3)
+        _add_a_backlog(standins)
+        long = _queues(standins, people=3 + TASKS + DEALS)
     return [
         ("Dialler brief; the agent fetches one record type a turn", ours, in_turns, "ms"),
         ("Dialler brief; the agent fetches all five types in one turn", ours, together, "ms"),
         ("Dialler brief; model calls", our_calls, their_calls, "calls"),
         ("Dialler brief, first facts; the agent fetches in one turn", facts, together, "ms"),
-        ("Today's queue; the agent fetches in as few turns as it can", queue, agents_queue, "ms"),
+        ("Today's queue, sample CRM", *short, "ms"),
+        (f"Today's queue, {TASKS} more tasks and {DEALS} more deals", *long, "ms"),
     ]
 
 
@@ -119,8 +122,25 @@ def _ms_to_facts() -> float:
     return (arrived[0] - started) * 1000
 
 
-def _today() -> None:
-    assert len(_ask("today", {})["queue"]) == 3
+def _queues(standins: StandIns, people: int) -> tuple[float, float]:
+    def today() -> None:
+        reply = _ask("today", {})
+        assert len(reply["queue"]) + reply["more"] == people
+
+    ours = _median_ms(today, pause=pace.WINDOW_SECONDS)
+    return ours, _median_ms(_plain_queue(standins, has_backlog=people > TASKS))
+
+
+def _add_a_backlog(standins: StandIns) -> None:
+    """Each task and deal is for another person."""
+    crm, now = standins["hubspot"].crm, datetime.now(UTC)
+    for n in range(TASKS + DEALS):
+        person = crm.add("contacts", {"firstname": f"P{n}", "phone": f"+1212556{n:04}"})
+        due, closes = (f"{now + timedelta(hours=hours):%FT%TZ}" for hours in (-n, 24))
+        task = {"hs_timestamp": due, "hs_task_status": "NOT_STARTED", "hs_task_subject": "Call"}
+        deal = {"closedate": closes, "dealstage": "contractsent", "dealname": f"Deal {n}"}
+        kind, record = ("tasks", task) if n < TASKS else ("deals", deal)
+        crm.add(kind, record | {"hubspot_owner_id": "17"}, [person])
 
 
 def _plain_agent(standins: StandIns, together: bool) -> Callable[[], None]:
@@ -158,7 +178,7 @@ def _plain_agent(standins: StandIns, together: bool) -> Callable[[], None]:
     return run
 
 
-def _plain_queue(standins: StandIns) -> Callable[[], None]:
+def _plain_queue(standins: StandIns, has_backlog: bool) -> Callable[[], None]:
     """The same three searches. Its tool follows their links to contacts, which saves it a turn."""
     hubspot = HubSpot(HUBSPOT_KEY, standins.endpoints["hubspot_api"])
     model = BedrockModel(model_id=load_config().agent("dialler").model_id)
@@ -170,22 +190,30 @@ def _plain_queue(standins: StandIns) -> Callable[[], None]:
         return json.dumps(hubspot.results("GET", f"{OWNERS}?email={email}"))
 
     @tool
-    def pressing(owner_id: str, name: str) -> str:
+    def pressing(owner_id: str, name: str, skip: int = 0) -> str:
         """List an owner's due tasks, closing deals or quiet sellers, with their contacts."""
         sources = reasons.sources(owner_id, datetime.now(UTC), business)
         source = next(each for each in sources if each.name == name)
         kind = source.object_type
-        found, _ = queries.first_page(hubspot, kind, source.properties, *source.any_of)
+        found, more = queries.first_page(
+            hubspot, kind, source.properties, *source.any_of, skip=skip
+        )
         linked = queries.links(hubspot, kind, [each["id"] for each in found], "contacts")
         ids = [each for some in linked.values() for each in some]
         names = contacts.properties(business.do_not_call_properties)
-        return json.dumps([found, linked, hubspot.batch_read("contacts", ids, names)])
+        return json.dumps([found, more, linked, hubspot.batch_read("contacts", ids, names)])
+
+    later_pages = [
+        ToolCall("pressing", {"owner_id": "17", "name": "tasks", "skip": skip})
+        for skip in (200, 400)
+    ]
 
     def run() -> None:
         names = ("tasks", "deals", "sellers")
         standins["model"].script(
             ToolCall("find_owner", {"email": RITA}),
             [ToolCall("pressing", {"owner_id": "17", "name": name}) for name in names],
+            *([later_pages] if has_backlog else []),
             "Call Amara, then Inés, then Dana.",
         )
         agent = Agent(model, tools=[find_owner, pressing], callback_handler=None)

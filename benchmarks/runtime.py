@@ -66,8 +66,9 @@ def warm_turns(runtimes, sessions):
             for side, runtime in enumerate(runtimes):
                 before = sum(runtime.process.cpu_times()[:2])
                 times[side].append(turn(runtime, session))
-                while runtime.ping()["status"] != "Healthy":  # its receipt counts towards its CPU
-                    time.sleep(0.02)
+                time.sleep(0.1)  # for its receipt, which counts towards its CPU
+                while runtime.ping()["status"] != "Healthy":
+                    time.sleep(0.1)
                 cpu[side] += (sum(runtime.process.cpu_times()[:2]) - before) * 1000 / rounds
         yield f"Warm turn, {label}", *map(median, times), "ms"
         yield f"Warm turn, {label}: mean CPU", *cpu, "ms"
@@ -91,15 +92,17 @@ def fifty_at_once(runtime):
 
 
 def cold_starts(folder, env):
-    whole, first = defaultdict(list), defaultdict(list)
+    first, whole = defaultdict(list), defaultdict(list)
     for _ in range(5):
         for script in SCRIPTS:
-            started = time.perf_counter()
             with running(folder, env, script, bytecode=False) as runtime:
                 first[script].append(turn(runtime))
+            started = time.perf_counter()
+            with running(folder, env | {"PLATFORM_VERSION": "V1"}, script, False) as runtime:
+                turn(runtime)
                 whole[script].append(time.perf_counter() - started)
-    yield "First turn after the first healthy ping", *map(median, first.values()), "ms"
-    yield "Process start to first answer, no bytecode", *map(median, whole.values()), "s"
+    yield "First turn after the first healthy ping (V2)", *map(median, first.values()), "ms"
+    yield "Process start to first answer (V1)", *map(median, whole.values()), "s"
 
 
 @contextmanager

@@ -16,7 +16,9 @@ def main() -> None:
 
     app = create_app()
     configure_logging()
-    warm_up()
+    # V1 takes no snapshot, so a caller is waiting now, whose request may need little of this.
+    if os.environ.get("PLATFORM_VERSION") != "V1":
+        warm_up()
     gc.freeze()
     gc.set_threshold(20_000)  # a turn makes thousands of objects that die with it
     gc.enable()

@@ -50,7 +50,7 @@ def test_runtime_settings_reach_the_template(synth):
         },
     )
     runtime = properties(stage)
-    assert runtime["PlatformVersion"] == "V1"
+    assert runtime["PlatformVersion"] == runtime["EnvironmentVariables"]["PLATFORM_VERSION"] == "V1"
     assert runtime["LifecycleConfiguration"]["IdleRuntimeSessionTimeout"] == 120
     assert runtime["AgentRuntimeArtifact"]["CodeConfiguration"]["EntryPoint"] == ["main.py"]
     assert not any(action.startswith("xray:") for action in stage.actions("Runtime"))

@@ -60,6 +60,8 @@ class AgentRuntime(Construct):
         if stage.runtime.tracing:
             self._grant_tracing()
             environment = {**environment, **TRACE_SETTINGS}
+        if stage.runtime.platform_version == "V1":  # see the runtime's main.py
+            environment = {**environment, "PLATFORM_VERSION": "V1"}
         self._environment = environment
         self._code = self._artifact(bundle, stage.runtime.tracing)
         self.resource = runtime = self.add_runtime(self, name, {})

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import ssl
 from collections.abc import Awaitable, Callable
 from functools import cache
 
@@ -16,9 +17,15 @@ NO_PROXY_FOR_LOOPBACK = {"all://127.0.0.1": None}
 
 
 @cache
+def tls() -> ssl.SSLContext:
+    """For every client, since reading the certificates takes 20 ms."""
+    return httpx2.create_ssl_context()
+
+
+@cache
 def client() -> httpx2.AsyncClient:
     """For use on the background loop, which its connections belong to."""
-    return httpx2.AsyncClient(timeout=10, mounts=NO_PROXY_FOR_LOOPBACK)
+    return httpx2.AsyncClient(timeout=10, verify=tls(), mounts=NO_PROXY_FOR_LOOPBACK)
 
 
 async def unthrottled(send: Callable[[], Awaitable[httpx2.Response]]) -> httpx2.Response:

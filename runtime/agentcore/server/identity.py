@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 from uuid import uuid4
 
-import jwt
 from pydantic import BaseModel, Field, StrictBool
 
 from agentcore.config.loader import AppConfig
@@ -128,6 +127,8 @@ def _bearer_token(headers: Mapping[str, str]) -> str:
 
 
 def _claims(token: str) -> dict[str, Any]:
+    import jwt  # which is slow to import, and of no use under IAM
+
     try:
         # AgentCore's authorizer has checked signature, issuer, audience and expiry.
         return jwt.decode(token, options={"verify_signature": False})

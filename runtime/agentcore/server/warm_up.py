@@ -3,7 +3,9 @@
 Nothing here may read a secret, open a socket or draw a random number that outlives it.
 """
 
+import os
 import random
+import ssl
 from functools import cache, partial
 from importlib import import_module
 from types import SimpleNamespace
@@ -15,14 +17,15 @@ from strands.models import BedrockModel
 from agentcore import tools
 from agentcore.config.loader import load_config
 from agentcore.server.version import version_of
-from morpheus_llm import aws
+from morpheus_llm import aws, http
 
 _SERVICES = ("bedrock-runtime", "bedrock-agentcore", "secretsmanager", "dynamodb", "ssm")
 # What libraries would import during the first request.
 _LATE_IMPORTS = (
+    "anyio._backends._asyncio",
     "encodings.idna",
     "httpcore2",
-    "truststore",
+    "jwt",
 )
 
 
@@ -31,6 +34,7 @@ def warm_up() -> None:
     version_of(load_config().settings)
     for module in _LATE_IMPORTS:
         import_module(module)
+    http.tls()
     # A client loads its service's model. The made-up keys keep it from fetching the role's.
     session = aws.clients().session
     keyless: Any = partial(session.client, aws_access_key_id="-", aws_secret_access_key="-")
@@ -45,3 +49,4 @@ def warm_up() -> None:
 def after_restore() -> None:
     """Call on each request. Every session restored from the snapshot has the same random state."""
     random.seed()
+    ssl.RAND_add(os.urandom(32), 32)  # or sessions could share their TLS keys

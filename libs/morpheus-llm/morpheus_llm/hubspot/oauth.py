@@ -107,15 +107,18 @@ class GrantStore:
 
     def load(self) -> Grant:
         """The grant as last read, whose refresh token leads `create_hubspot_mcp` back here."""
-        grant = self._parse(self._secret.value())
+        grant = self.last_read()
         token = StoredRefreshToken(grant.refresh_token)
         token.store = self
         return replace(grant, refresh_token=token)
 
+    def last_read(self) -> Grant:
+        return self._parse(self._secret.value())
+
     def read(self) -> Grant:
         """The grant that the secret holds now."""
         self._secret.forget()
-        return self._parse(self._secret.value())
+        return self.last_read()
 
     def save(self, grant: Grant) -> None:
         # The request token makes a repeated save add no version: a secret may have about 100 a day.

@@ -66,6 +66,8 @@ class AccessTokens:
         return self._grant.access_token
 
     def _renew_shared(self, store: GrantStore, refused: str | None) -> Grant:
+        if self._is_good(known := store.last_read(), refused):  # as in a session's first request
+            return known
         holder = uuid.uuid4().hex
         stored = grant = store.read()
         while not (self._is_good(grant, refused) or self._is_rationed(grant)):

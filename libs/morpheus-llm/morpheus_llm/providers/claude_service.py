@@ -5,7 +5,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from strands import Agent
-from strands.models import BedrockModel, CacheConfig
+from strands.models import BedrockModel, CacheConfig, ModelInfo
 
 from morpheus_llm import aws
 from morpheus_llm.deadline import remaining
@@ -47,17 +47,26 @@ def make_bedrock_model(config: AgentConfig, **settings: Any) -> BedrockModel:
         settings["cache_config"] = CacheConfig(strategy="anthropic")
     # BedrockModel takes no client, only a session to make one from.
     session: Any = SimpleNamespace(region_name=region, client=lambda **_: client)
-    model = _ProfiledModel(boto_session=session, **settings)
+    model = _Model(boto_session=session, **settings)
     model.inference_profile = config.inference_profile
     return model
 
 
-class _ProfiledModel(BedrockModel):
-    """Strands tells what a model takes from its id, which a profile's ARN does not show."""
+_model_infos: dict[str, ModelInfo] = {}  # by the model's settings
 
+
+class _Model(BedrockModel):
     inference_profile = ""
 
+    @property
+    def model_info(self) -> ModelInfo:
+        """Strands works this out again at each use, which is a tenth of a turn's CPU."""
+        if (key := repr(self.config)) not in _model_infos:
+            _model_infos[key] = super().model_info
+        return _model_infos[key]
+
     def format_request(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
+        """Strands tells what a model takes from its id, which a profile's ARN does not show."""
         request = super().format_request(*args, **kwargs)
         return request | {"modelId": self.inference_profile or request["modelId"]}
 

@@ -9,6 +9,7 @@ from strands import tool
 
 from morpheus_llm.deadline import remaining
 from morpheus_llm.errors import MorpheusError
+from morpheus_llm.http import tls
 from morpheus_llm.tools.capabilities import Capability, declare
 from morpheus_llm.trial import before_writing_to
 
@@ -44,7 +45,8 @@ def create_http_request(allowed_hosts: Iterable[str]) -> Any:
             before_writing_to("another service")
         try:
             # A client per call, so that no cookie outlives it.
-            async with asyncio.timeout(remaining(20)), httpx2.AsyncClient(timeout=None) as client:
+            client = httpx2.AsyncClient(timeout=None, verify=tls())
+            async with asyncio.timeout(remaining(20)), client:
                 request = client.build_request(method, url, json=json_body)
                 for _ in range(MAX_REDIRECTS + 1):
                     check(request.url)

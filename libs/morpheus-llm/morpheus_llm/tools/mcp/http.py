@@ -78,7 +78,8 @@ async def transport(name: str, url: str, auth: httpx2.Auth) -> AsyncIterator[Any
 class _Client(httpx2.AsyncClient):
     def __init__(self, name: str, auth: httpx2.Auth) -> None:
         timeout = httpx2.Timeout(30, connect=3)
-        super().__init__(auth=auth, timeout=timeout, mounts=http.NO_PROXY_FOR_LOOPBACK)
+        direct = http.NO_PROXY_FOR_LOOPBACK
+        super().__init__(auth=auth, timeout=timeout, verify=http.tls(), mounts=direct)
         self._name = name
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
