@@ -12,7 +12,7 @@ _is_trial = ContextVar("is_trial", default=False)
 
 
 @contextmanager
-def trying(is_trial: bool) -> Iterator[None]:
+def as_trial(is_trial: bool) -> Iterator[None]:
     token = _is_trial.set(is_trial)
     try:
         yield

@@ -98,7 +98,7 @@ class Figures:
     dates: list[set[Day]] = field(default_factory=list)  # each with its possible readings
     numbers: list[Number] = field(default_factory=list)
 
-    def bear_out(self, line: str) -> bool:
+    def support(self, line: str) -> bool:
         """Whether every amount, percentage and date in the line is among these."""
         said, days = figures_in(line), set().union(*self.dates)
         years = {day.year for day in days}

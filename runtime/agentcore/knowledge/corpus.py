@@ -34,9 +34,9 @@ class Document:
         try:
             text = data.decode(json.detect_encoding(data))  # UTF-8, 16 or 32
         except UnicodeDecodeError as error:  # a guess would garble prices and names
-            raise _bad(self.path, "is not Unicode text. Save it as UTF-8") from error
+            raise _refusal(self.path, "is not Unicode text. Save it as UTF-8") from error
         if "\0" in text:
-            raise _bad(self.path, "is not plain text. Save it as UTF-8")
+            raise _refusal(self.path, "is not plain text. Save it as UTF-8")
         return unicodedata.normalize("NFC", "\n".join(text.splitlines()))
 
 
@@ -78,16 +78,16 @@ def _has_text(folder: Path) -> bool:
 def documents(folder: Path) -> Iterator[Document]:
     for path in sorted(folder.rglob("*")):
         name = path.relative_to(folder)
-        if any(map(_is_litter, name.parts)):
+        if any(map(_is_stray_file, name.parts)):
             continue
         if path.is_dir():
             if path.is_symlink():
-                raise _bad(path, "is a link to a folder, which is not followed. Copy the files")
+                raise _refusal(path, "is a link to a folder, which is not followed. Copy the files")
             continue
         if path.suffix.lower() not in (".md", ".txt"):
-            raise _bad(path, "cannot be searched. Save it as .md or .txt, or move it")
+            raise _refusal(path, "cannot be searched. Save it as .md or .txt, or move it")
         if path.stat().st_size > MAX_DOCUMENT_BYTES:
-            raise _bad(path, f"is over {MAX_DOCUMENT_BYTES // 1_000_000} MB. Split it")
+            raise _refusal(path, f"is over {MAX_DOCUMENT_BYTES // 1_000_000} MB. Split it")
         yield Document(path, name.as_posix(), _audience(path, name.parts[:-1]))
 
 
@@ -125,15 +125,15 @@ def _audience(path: Path, parents: tuple[str, ...]) -> str:
         return audience_of(unicodedata.normalize("NFC", parents[1]))
     # A near miss would otherwise publish one tenant's document to all of them.
     if any(parent.strip().lower() in ("tenant", "tenants") for parent in parents):
-        raise _bad(path, "looks private. Put it in <corpus>/tenants/<tenant id>/, spelt so")
+        raise _refusal(path, "looks private. Put it in <corpus>/tenants/<tenant id>/, spelt so")
     return SHARED
 
 
-def _is_litter(name: str) -> bool:
+def _is_stray_file(name: str) -> bool:
     """What editors and file managers leave beside documents."""
     is_a_copy = name.endswith(("~", "#", ".bak", ".orig", ".swp"))
     return is_a_copy or name.startswith((".", "~$")) or name in ("Thumbs.db", "desktop.ini")
 
 
-def _bad(path: Path, problem: str) -> MorpheusError:
+def _refusal(path: Path, problem: str) -> MorpheusError:
     return MorpheusError("invalid_input", f"{path} {problem}.")

@@ -53,7 +53,7 @@ class Report:
         return fields | ({"tools": called, "offered_tools": offered} if self.trial else {})
 
     def send(self, stage: str, *, timed: bool = True) -> None:
-        """Ends the report. A call's length is no latency."""
+        """Write the log line and the metrics. A voice call's length is not `timed`."""
         summary = self.summary
         logger.info("Answered", extra=summary.model_dump())
         values = self._metrics(summary) | ({Metric.LATENCY_MS: summary.ms} if timed else {})
@@ -63,7 +63,7 @@ class Report:
 
     @cached_property
     def summary(self) -> Summary:
-        """Messages can quote the caller, so only codes go in."""
+        """It holds errors' codes only, because their messages can quote the caller."""
         tools = [
             ToolTiming(name=call.name, status=call.status, at_ms=self._ms(call.started), ms=call.ms)
             for call in self.tally.tools

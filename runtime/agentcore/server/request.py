@@ -20,7 +20,7 @@ from agentcore.workflows.base import BaseWorkflow
 from morpheus_llm.deadline import deadline
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.spend import counting
-from morpheus_llm.trial import NOT_TRIED, trying
+from morpheus_llm.trial import NOT_TRIED, as_trial
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +62,7 @@ async def answer(
         report.ctx = identify(claimed, headers, payload.conversation or session_id, load_config())
         workflow = _choose(payload, report.ctx, emit)
         report.ctx = workflow.ctx
-        with counting(report.tally), trying(payload.trial):
+        with counting(report.tally), as_trial(payload.trial):
             reply = _success(await _run(workflow, payload), workflow, report)
         report.outcome = workflow.stop_reason
     except MorpheusError as error:

@@ -56,28 +56,30 @@ _HARMLESS_TOOLS = (
 
 
 def why_not_to_try(workflow: type[BaseWorkflow[Any, Any]], config: AppConfig) -> str | None:
-    """What follows the word "because", or None if it may be tried."""
+    """Why the smoke test must not run it, as a clause to follow "because". None if it may."""
     if workflow.smoke_test is False:
         return "its class has `smoke_test = False`"
     if vars(workflow).get("smoke_test") is not None:
         return None
-    return next(_doubts(workflow, config), None)
+    return next(_reasons_it_might_write(workflow, config), None)
 
 
-def _doubts(workflow: type[BaseWorkflow[Any, Any]], config: AppConfig) -> Iterator[str]:
+def _reasons_it_might_write(
+    workflow: type[BaseWorkflow[Any, Any]], config: AppConfig
+) -> Iterator[str]:
     extensions = config.settings.extensions
-    yield from _doubts_of_code(workflow.__module__, extensions)
+    yield from _risky_uses(workflow.__module__, extensions)
     linked = _linked_to(_top(workflow.__module__), extensions)
     if not any(_is_within(name, _AGENTS) for each in linked for name in uses_of(each)):
         return
     for persona in persona_names(config.settings):  # which of them it asks is not known
         for factory in factories_of(persona, config):
             maker: Any = factory.func if isinstance(factory, partial) else factory
-            if maker not in _HARMLESS_TOOLS and any(_doubts_of_code(maker.__module__, extensions)):
+            if maker not in _HARMLESS_TOOLS and any(_risky_uses(maker.__module__, extensions)):
                 yield f"it can ask agents, and {persona} has a tool that might write"
 
 
-def _doubts_of_code(module: str, extensions: tuple[str, ...]) -> Iterator[str]:
+def _risky_uses(module: str, extensions: tuple[str, ...]) -> Iterator[str]:
     if _top(module) not in extensions:
         yield f"its code is in {module}, which is not one of your extensions"
         return

@@ -31,7 +31,7 @@ class Ledger:
 
     def add(self, receipt: Receipt) -> None:
         """Adding it again, as botocore does when a reply is lost, changes nothing."""
-        _patiently(lambda attempt: self._add(receipt, random.randrange(2**attempt)))
+        _retry_conflicts(lambda attempt: self._add(receipt, random.randrange(2**attempt)))
 
     def receipt(self, request_id: str) -> Receipt | None:
         found = _unexpired([self._table.get(Key.single("request", request_id))])
@@ -40,7 +40,7 @@ class Ledger:
     def set_feedback(self, receipt: Receipt, thumb: Thumb, comment: str) -> None:
         said = {"request_id": receipt.summary.request_id, "thumb": thumb, "comment": comment}
         key = _feedback_key(receipt)
-        self._table.put(key, _row(receipt) | said | _owned(receipt, f"usage#{key.sk}"))
+        self._table.put(key, _row(receipt) | said | _index_and_expiry(receipt, f"usage#{key.sk}"))
 
     def feedback(self, receipt: Receipt) -> Feedback | None:
         found = _unexpired([self._table.get(_feedback_key(receipt))])
@@ -70,12 +70,12 @@ class Ledger:
 
     def _add(self, receipt: Receipt, part: int) -> None:
         key, is_new = Key.single("request", receipt.summary.request_id), "attribute_not_exists(pk)"
-        item = {"receipt": receipt.model_dump_json()} | _owned(receipt, "request")
+        item = {"receipt": receipt.model_dump_json()} | _index_and_expiry(receipt, "request")
         if receipt.summary.trial:
             self._table.update(key, item, when=is_new)
         else:
             stored = Update(key, item | {"part": part}, when=is_new)
-            self._table.update_together(stored, _count(receipt, part, 1))
+            self._table.update_together(stored, _total_update(receipt, part, 1))
 
     def _take_off_a_shared_total(self, item: Item) -> None:
         receipt = Receipt.model_validate_json(item["receipt"])
@@ -83,8 +83,8 @@ class Ledger:
             once = Update(
                 Key(item["pk"], item["sk"]), {"part": None}, {}, "attribute_exists(#part)"
             )
-            count = _count(receipt, item["part"], -1)._replace(when="attribute_exists(pk)")
-            _patiently(lambda _: self._table.update_together(once, count))
+            count = _total_update(receipt, item["part"], -1)._replace(when="attribute_exists(pk)")
+            _retry_conflicts(lambda _: self._table.update_together(once, count))
 
     def _read_shard(self, shard: str, first: date, last: date) -> list[Item]:
         when = "pk = :pk AND sk BETWEEN :a AND :z"
@@ -96,7 +96,7 @@ class Ledger:
         return [Key(item["pk"], item["sk"]) for item in found]
 
 
-def _patiently(write: Callable[[int], object]) -> None:
+def _retry_conflicts(write: Callable[[int], object]) -> None:
     """`write` gets the attempt's number, from 0."""
     for attempt in range(_RETRIES):
         with suppress(Conflict):
@@ -106,14 +106,14 @@ def _patiently(write: Callable[[int], object]) -> None:
     write(_RETRIES)
 
 
-def _count(receipt: Receipt, part: int, times: int) -> Update:
+def _total_update(receipt: Receipt, part: int, times: int) -> Update:
     summary = receipt.summary
     # Sessions without an actor share a total, or there would be one to read for each of them.
     owner = receipt.caller if receipt.actor_id else memory_ids.actor_key(receipt.tenant_id, "")
     key = _usage_key(receipt, f"total#{owner}#{summary.workflow}#{part}")
     changes = _row(receipt) | {"expires_at": receipt.expires_at}
     if receipt.actor_id:
-        changes |= _owned(receipt, f"usage#{key.sk}")
+        changes |= _index_and_expiry(receipt, f"usage#{key.sk}")
     added = {
         "requests": times,
         "failed": times * (summary.outcome not in _SUCCEEDED),
@@ -136,7 +136,7 @@ def _row(receipt: Receipt) -> dict[str, Any]:
     return row.model_dump(mode="json", exclude_none=True)
 
 
-def _owned(receipt: Receipt, place: str) -> Item:
+def _index_and_expiry(receipt: Receipt, place: str) -> Item:
     """What lets `erase` find an item, and DynamoDB expire it."""
     index = {"index2_pk": f"caller#{receipt.caller}", "index2_sk": place}
     return index | {"expires_at": receipt.expires_at}

@@ -20,8 +20,8 @@ from agentcore.rep import Rep
 from agentcore.server.identity import identify
 from agentcore.server.report import Report, record
 from agentcore.session import SessionContext
+from agentcore.voice.call_socket import SAMPLE_RATE, CallSocket, Start
 from agentcore.voice.cost import cost_usd
-from agentcore.voice.line import SAMPLE_RATE, Line, Start
 from agentcore.voice.tools import VoiceTools
 from agentcore.voice.transcript import Transcript
 from morpheus_llm import aws
@@ -31,7 +31,7 @@ from morpheus_llm.errors import MorpheusError
 from morpheus_llm.providers.parts import AgentParts
 from morpheus_llm.spend import counting
 from morpheus_llm.tools.capabilities import Capability
-from morpheus_llm.trial import trying
+from morpheus_llm.trial import as_trial
 
 PAUSE_SECONDS = 30  # the longest that a late result waits for a pause in the talk
 _SPOKEN = "You are speaking aloud. Answer in a few short sentences, with no lists or URLs."
@@ -43,19 +43,19 @@ logger = logging.getLogger(__name__)
 async def converse(websocket: WebSocket, session_id: str | None) -> None:
     """The /ws handler."""
     await websocket.accept()
-    line, config, report = Line(websocket), load_config(), Report("voice", "end_call")
+    socket, config, report = CallSocket(websocket), load_config(), Report("voice", "end_call")
     try:
-        if start := await line.read_start():
+        if start := await socket.read_start():
             report.trial = start.trial
             report.ctx = ctx = _caller(start, websocket.headers, session_id, config)
-            with trying(start.trial):
-                await Call(line, ctx, config, report).run()
+            with as_trial(start.trial):
+                await Call(socket, ctx, config, report).run()
     except Exception as raised:
-        report.error = error = _named(raised)
-        await line.tell("error", code=error.code, message=error.message, **report.for_reply())
+        report.error = error = _error_for_caller(raised)
+        await socket.tell("error", code=error.code, message=error.message, **report.for_reply())
     finally:
         report.send(config.stage, timed=False)
-    await line.close()
+    await socket.close()
     await record(report)
 
 
@@ -77,8 +77,10 @@ def make_model(config: AppConfig) -> BidiModel:
 
 
 class Call:
-    def __init__(self, line: Line, ctx: SessionContext, config: AppConfig, report: Report) -> None:
-        self._line = line
+    def __init__(
+        self, socket: CallSocket, ctx: SessionContext, config: AppConfig, report: Report
+    ) -> None:
+        self._socket = socket
         self._ctx = ctx
         self._config = config
         self._report = report
@@ -108,7 +110,7 @@ class Call:
             transcript = Transcript(parts.memory, parts.config.guardrail, self._outbox.put_nowait)
             opened.push_async_callback(transcript.aclose)
             names = {"request_id": self._report.request_id, "version": self._report.version}
-            await self._line.tell("ready", sample_rate=SAMPLE_RATE, **names)
+            await self._socket.tell("ready", sample_rate=SAMPLE_RATE, **names)
             await self._talk(agent, transcript)
 
     async def _talk(self, agent: BidiAgent, transcript: Transcript) -> None:
@@ -116,7 +118,7 @@ class Call:
             following = group.create_task(self._follow_model(agent))
             passing_on = group.create_task(self._pass_on_late_results(agent))
             presenting = group.create_task(self._present(transcript))
-            while audio := await self._line.read_audio():
+            while audio := await self._socket.read_audio():
                 await agent.send(AudioDelta("pcm", {"bytes": audio}))
             following.cancel()
             passing_on.cancel()
@@ -129,7 +131,7 @@ class Call:
         tools = parts.toolbox.offered
         agent = BidiAgent(
             model=make_model(self._config),
-            tools=[self._tools.hurried(tool) for tool in tools],
+            tools=[self._tools.with_time_limit(tool) for tool in tools],
             messages=parts.history_for(tools),
         )
         return agent, parts
@@ -164,20 +166,20 @@ class Call:
         while True:
             match event := await self._outbox.get():
                 case events.BidiAudioDeltaEvent():
-                    await self._line.play(base64.b64decode(event.audio))
+                    await self._socket.play(base64.b64decode(event.audio))
                 case events.BidiTranscriptBlockEvent() if event.transcript.strip():
                     text = await transcript.add(event.role, event.transcript)
-                    await self._line.show(event.role, text)
+                    await self._socket.show(event.role, text)
                 case events.BidiToolUseBlocksEvent():
                     for use in event.tool_uses:
-                        await self._line.tell("tool", name=use["name"])
+                        await self._socket.tell("tool", name=use["name"])
                 case events.BidiBargeInEvent():
-                    await self._line.tell("interrupted")
+                    await self._socket.tell("interrupted")
                 case events.BidiResponseStopEvent():
-                    await self._line.tell("turn_end", pending=event["pending"])
+                    await self._socket.tell("turn_end", pending=event["pending"])
                 case MorpheusError():
                     self._report.warnings.append(event)
-                    await self._line.tell("warning", code=event.code, message=event.message)
+                    await self._socket.tell("warning", code=event.code, message=event.message)
             self._outbox.task_done()
 
     async def _pass_on_late_results(self, agent: BidiAgent) -> None:
@@ -195,7 +197,7 @@ async def _hang_up(agent: BidiAgent) -> None:
         await asyncio.wait_for(agent.stop(), 5)
 
 
-def _named(error: BaseException) -> MorpheusError:
+def _error_for_caller(error: BaseException) -> MorpheusError:
     while isinstance(error, ExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, MorpheusError):

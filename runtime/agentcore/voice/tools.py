@@ -11,7 +11,7 @@ from morpheus_llm import loop, spend
 from morpheus_llm.deadline import deadline
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.memory.messages import result_text
-from morpheus_llm.providers.arguments import mended
+from morpheus_llm.providers.arguments import with_json_parsed
 from morpheus_llm.providers.toolbox import review
 
 ANSWER_SECONDS = 0.75  # leaves time for the answer to reach the model
@@ -30,8 +30,8 @@ class VoiceTools:
         self._running: dict[str, asyncio.Task[ToolResult]] = {}
         self._overdue: set[asyncio.Task[ToolResult]] = set()
 
-    def hurried(self, tool: AgentTool) -> AgentTool:
-        return _HurriedTool(tool, self)
+    def with_time_limit(self, tool: AgentTool) -> AgentTool:
+        return _TimeLimitedTool(tool, self)
 
     async def answer(self, tool: AgentTool, use: ToolUse, state: dict[str, Any]) -> ToolResult:
         # A model that asks again anyway joins the call under way.
@@ -52,7 +52,10 @@ class VoiceTools:
             task.cancel()
 
     async def _run(self, tool: AgentTool, use: ToolUse, state: dict[str, Any]) -> ToolResult:
-        use = {**use, "input": mended(use["input"], tool.tool_spec["inputSchema"].get("json", {}))}
+        use = {
+            **use,
+            "input": with_json_parsed(use["input"], tool.tool_spec["inputSchema"].get("json", {})),
+        }
         timed = spend.tally().begin_tool(tool.tool_name, use["toolUseId"])
         try:
             with deadline(self._seconds):
@@ -80,7 +83,7 @@ class VoiceTools:
             )
 
 
-class _HurriedTool(AgentTool):
+class _TimeLimitedTool(AgentTool):
     def __init__(self, tool: AgentTool, tools: VoiceTools) -> None:
         super().__init__()
         self._tool = tool

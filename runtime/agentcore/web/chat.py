@@ -18,7 +18,7 @@ from agentcore.web.conversations import (
     Heading,
     title_of,
 )
-from agentcore.web.me import Nothing
+from agentcore.web.me import NoInput
 from agentcore.web.sources import sources_in, tools_in
 from agentcore.workflows.base import BaseWorkflow
 from agentcore.workflows.chat import ChatWorkflow, Prompt
@@ -30,7 +30,7 @@ from morpheus_llm.types import AgentResult
 _NOT_FOUND = "You have no such conversation. It may have expired. Start a new one."
 
 
-class Which(BaseModel):
+class ConversationId(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     id: str = Field(min_length=1, max_length=256)
@@ -99,19 +99,19 @@ class AskWorkflow(_ChatWorkflow[Prompt, Exchange]):
         return earlier.persona
 
 
-class ConversationsWorkflow(_ChatWorkflow[Nothing, Conversations]):
-    input_model = Nothing
+class ConversationsWorkflow(_ChatWorkflow[NoInput, Conversations]):
+    input_model = NoInput
     smoke_test = True
 
-    async def run(self, input: Nothing) -> Conversations:
+    async def run(self, input: NoInput) -> Conversations:
         return await asyncio.to_thread(self.store.listed, self.personas)
 
 
-class ConversationWorkflow(_ChatWorkflow[Which, Conversation]):
-    input_model = Which
+class ConversationWorkflow(_ChatWorkflow[ConversationId, Conversation]):
+    input_model = ConversationId
     smoke_test = {"id": "smoke-test-conversation"}
 
-    async def run(self, input: Which) -> Conversation:
+    async def run(self, input: ConversationId) -> Conversation:
         """Someone else's is answered exactly as one that does not exist."""
         if found := await asyncio.to_thread(self.store.open, input.id, self.personas):
             return found

@@ -48,12 +48,12 @@ class Conversation(BaseModel):
     more: bool  # older ones were left out
 
 
-class _Listed(BaseModel):
+class _ListEntry(BaseModel):
     version: Literal[1] = 1
     heading: Heading
 
 
-class _Said(_Listed):
+class _StoredExchange(_ListEntry):
     exchange: Exchange
 
 
@@ -66,36 +66,40 @@ class ConversationStore:
 
     def add(self, heading: Heading, exchange: Exchange) -> None:
         """The exchange comes first, so that whatever is listed can be opened."""
-        self._said(heading.id).add(_Said(heading=heading, exchange=exchange).model_dump_json())
-        self._list.add(_Listed(heading=heading).model_dump_json())
+        self._journal_of(heading.id).add(
+            _StoredExchange(heading=heading, exchange=exchange).model_dump_json()
+        )
+        self._list.add(_ListEntry(heading=heading).model_dump_json())
 
     def heading(self, id: str) -> Heading | None:
-        return next((each.heading for each in _read(_Listed, self._said(id).latest(1))), None)
+        return next(
+            (each.heading for each in _read(_ListEntry, self._journal_of(id).latest(1))), None
+        )
 
     def listed(self, personas: Collection[str]) -> Conversations:
         found: dict[str, Heading] = {}
         turns = list(self._list.latest(TURNS_SEARCHED))
-        for heading in (each.heading for each in _read(_Listed, turns)):
+        for heading in (each.heading for each in _read(_ListEntry, turns)):
             found.setdefault(heading.id, heading)
         mine = [heading for heading in found.values() if heading.persona in personas]
         more = len(mine) > MAX_CONVERSATIONS or len(turns) == TURNS_SEARCHED
         return Conversations(conversations=mine[:MAX_CONVERSATIONS], more=more)
 
     def open(self, id: str, personas: Collection[str]) -> Conversation | None:
-        said = list(_read(_Said, self._said(id).latest(MAX_EXCHANGES + 1)))
-        if not said or (heading := said[0].heading).persona not in personas:
+        stored = list(_read(_StoredExchange, self._journal_of(id).latest(MAX_EXCHANGES + 1)))
+        if not stored or (heading := stored[0].heading).persona not in personas:
             return None
         # Two first turns that were sent at once can have had different personas.
-        shown = [each.exchange for each in said if each.heading.persona == heading.persona]
+        shown = [each.exchange for each in stored if each.heading.persona == heading.persona]
         return Conversation(
             id=id,
             persona=heading.persona,
             title=heading.title,
             exchanges=shown[:MAX_EXCHANGES][::-1],
-            more=len(said) > MAX_EXCHANGES,
+            more=len(stored) > MAX_EXCHANGES,
         )
 
-    def _said(self, id: str) -> Journal:
+    def _journal_of(self, id: str) -> Journal:
         return Journal(*self._owner, f"conversation {id}")
 
 

@@ -7,7 +7,7 @@ from agentcore.workflows import WORKFLOWS
 from agentcore.workflows.base import BaseWorkflow
 
 
-class Nothing(BaseModel):
+class NoInput(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
 
@@ -17,12 +17,12 @@ class Me(BaseModel):
     workflows: list[str]
 
 
-class MeWorkflow(BaseWorkflow[Nothing, Me]):
-    input_model = Nothing
+class MeWorkflow(BaseWorkflow[NoInput, Me]):
+    input_model = NoInput
     goes_with = "feedback"  # which every persona may run
     smoke_test = True
 
-    async def run(self, input: Nothing) -> Me:
+    async def run(self, input: NoInput) -> Me:
         return Me(
             email=self.ctx.email,
             personas=personas_for("chat", self.ctx, self.config),

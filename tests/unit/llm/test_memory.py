@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from morpheus_llm import aws
 from morpheus_llm.deadline import deadline
 from morpheus_llm.errors import MorpheusError
-from morpheus_llm.memory.messages import settled
+from morpheus_llm.memory.messages import well_formed
 from morpheus_llm.memory.session import HISTORY_TURNS, SessionMemory
 from morpheus_llm.memory_ids import actor_key, anonymous_key, session_key
 from morpheus_llm.tools import add_numbers
@@ -198,7 +198,7 @@ def test_a_turn_cut_at_any_point_settles_into_one_that_converse_takes(texts, len
         yield {"role": "user", "content": [{"toolResult": result}]}
 
     turn = [said("user", "q"), *exchange(1, texts[0]), *exchange(2, texts[1])]
-    kept = settled([*turn, said("assistant", texts[2])][:length], "[Stopped.]")
+    kept = well_formed([*turn, said("assistant", texts[2])][:length], "[Stopped.]")
     spec = {"name": "tool", "description": "d", "inputSchema": {"json": {"type": "object"}}}
     request = {
         "modelId": "us.anthropic.claude-sonnet-4-6",

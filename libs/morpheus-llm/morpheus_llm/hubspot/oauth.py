@@ -19,7 +19,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 from morpheus_llm import aws, hubspot
 from morpheus_llm.aws.errors import calling
 from morpheus_llm.aws.secrets import Secret, command_to_set
-from morpheus_llm.aws.slot import Slot
+from morpheus_llm.aws.stored_text import StoredText
 from morpheus_llm.aws.table import Table
 from morpheus_llm.errors import MorpheusError
 
@@ -131,31 +131,31 @@ class GrantStore:
 
     def claim(self, grant: Grant, holder: str) -> bool:
         """Take the sole right to spend `grant`."""
-        slot = self._slot(grant)
-        held = slot.read()
+        item = self._lock_item(grant)
+        held = item.read()
         lock = _Lock.model_validate_json(held or "{}")
         if lock.successor or time.time() < lock.held_until:
             return False
         lease = _Lock(holder=holder, held_until=time.time() + LEASE_SECONDS)
-        return slot.swap(held, lease.model_dump_json())
+        return item.swap(held, lease.model_dump_json())
 
     def release(self, grant: Grant, holder: str) -> None:
-        slot = self._slot(grant)
-        if (held := slot.read()) and _Lock.model_validate_json(held).holder == holder:
-            slot.swap(held, _Lock().model_dump_json())
+        item = self._lock_item(grant)
+        if (held := item.read()) and _Lock.model_validate_json(held).holder == holder:
+            item.swap(held, _Lock().model_dump_json())
 
     def record_successor(self, spent: Grant, successor: Grant) -> None:
         """Replace the lease for good. Only a reader of the spent grant can open the seal."""
         sealed = _seal_of(spent).encrypt(successor.to_json().encode()).decode()
-        self._slot(spent).write(_Lock(successor=sealed).model_dump_json())
+        self._lock_item(spent).write(_Lock(successor=sealed).model_dump_json())
 
     def successor_of(self, grant: Grant) -> Grant | None:
-        sealed = _Lock.model_validate_json(self._slot(grant).read() or "{}").successor
+        sealed = _Lock.model_validate_json(self._lock_item(grant).read() or "{}").successor
         return self._parse(_seal_of(grant).decrypt(sealed).decode()) if sealed else None
 
-    def _slot(self, grant: Grant) -> Slot:
+    def _lock_item(self, grant: Grant) -> StoredText:
         name = f"lock#hubspot#{grant.digest('lock').hex()}"
-        return Slot(Table(self.table_name, self.clients), name, keep_days=30)
+        return StoredText(Table(self.table_name, self.clients), name, keep_days=30)
 
     def _parse(self, text: str) -> Grant:
         try:

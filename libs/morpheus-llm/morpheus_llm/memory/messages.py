@@ -36,7 +36,7 @@ def capped(result: ToolResult) -> ToolResult:
     return {**result, "content": content}  # type: ignore[typeddict-item]
 
 
-def settled(turn: Messages, closing: str, kinds: Collection[str] | None = None) -> Messages:
+def well_formed(turn: Messages, closing: str, kinds: Collection[str] | None = None) -> Messages:
     """The turn however it was cut short: roles alternate and every tool call has its result.
 
     `closing` is the assistant's last word if it had none. `kinds` names the blocks to keep.

@@ -18,7 +18,7 @@ from strands.types.content import Messages
 from morpheus_llm import aws, loop, memory_ids, spend
 from morpheus_llm.aws.errors import calling
 from morpheus_llm.errors import MorpheusError
-from morpheus_llm.memory.messages import settled, text_of
+from morpheus_llm.memory.messages import text_of, well_formed
 from morpheus_llm.trial import in_a_trial
 
 HISTORY_TURNS = 20
@@ -77,7 +77,7 @@ class SessionMemory:
         """The memory's id, and the actor's key in it."""
         return self._keys["memoryId"], self._keys["actorId"]
 
-    def set_apart(self) -> None:
+    def start_private_session(self) -> None:
         """Use a new, empty session of the caller's, for a turn that no other may see."""
         self._keys["sessionId"] = memory_ids.session_key(uuid4().hex)
         self._turns = Future()
@@ -115,12 +115,17 @@ class SessionMemory:
     def save(self, messages: Messages, *, learn: bool = True) -> None:
         """Store one turn. With `learn`, its text also feeds the actor's long-term memory."""
         shown, self.shown = self.shown, []
-        turn = settled(messages, "[No answer.]", ("text", "toolUse", "toolResult"))
+        turn = well_formed(messages, "[No answer.]", ("text", "toolUse", "toolResult"))
         if not turn:
             return
         spoken = _text_only(turn)
         payload: list[Any] = [
-            {"conversational": {"role": m["role"].upper(), "content": {"text": _cut(text_of(m))}}}
+            {
+                "conversational": {
+                    "role": m["role"].upper(),
+                    "content": {"text": _within_item_limit(text_of(m))},
+                }
+            }
             for m in spoken[-98:]
         ]
         if shown:  # ahead of the turn, which every release looks for at the end
@@ -185,8 +190,8 @@ class SessionMemory:
 
 
 def _text_only(messages: Messages) -> Messages:
-    return settled(messages, "[No answer.]", ("text",))
+    return well_formed(messages, "[No answer.]", ("text",))
 
 
-def _cut(text: str) -> str:
+def _within_item_limit(text: str) -> str:
     return text.strip().encode(errors="replace")[:ITEM_BYTES].decode(errors="ignore")

@@ -1,4 +1,4 @@
-"""Mending a slip that models often make in a tool call: a list or object sent as a JSON string."""
+"""Models often send a list or an object as a JSON string. This reads such an argument."""
 
 import json
 from collections.abc import Iterator
@@ -8,20 +8,22 @@ from typing import Any
 type Schema = dict[str, Any]
 
 
-def mended(arguments: Any, schema: Schema) -> Any:
+def with_json_parsed(arguments: Any, schema: Schema) -> Any:
     """The arguments, with such strings read wherever the schema takes no string."""
-    return _mended(arguments, schema, schema.get("$defs", {}))
+    return _parse_strings(arguments, schema, schema.get("$defs", {}))
 
 
-def _mended(value: Any, schema: Schema, definitions: Schema) -> Any:
+def _parse_strings(value: Any, schema: Schema, definitions: Schema) -> Any:
     by_type = dict(_choices(schema, definitions))
     if isinstance(value, str) and "string" not in by_type and by_type.keys() & {"array", "object"}:
         with suppress(ValueError, RecursionError):
             value = json.loads(value, strict=False)
     if isinstance(value, list) and (items := by_type.get("array", {}).get("items")):
-        return [_mended(item, items, definitions) for item in value]
+        return [_parse_strings(item, items, definitions) for item in value]
     if isinstance(value, dict) and (fields := by_type.get("object", {}).get("properties")):
-        return {key: _mended(item, fields.get(key), definitions) for key, item in value.items()}
+        return {
+            key: _parse_strings(item, fields.get(key), definitions) for key, item in value.items()
+        }
     return value
 
 

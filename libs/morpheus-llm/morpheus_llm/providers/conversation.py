@@ -17,8 +17,8 @@ from morpheus_llm import loop, spend
 from morpheus_llm.deadline import deadline
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.guardrail import Blocked, masked
-from morpheus_llm.memory.messages import settled
-from morpheus_llm.providers.arguments import mended
+from morpheus_llm.memory.messages import well_formed
+from morpheus_llm.providers.arguments import with_json_parsed
 from morpheus_llm.providers.events import TextEvent, ToolEvent
 from morpheus_llm.providers.parts import AgentParts, save_turn
 from morpheus_llm.providers.toolbox import ToolFailure, review
@@ -54,7 +54,7 @@ class Conversation:
         agent.callback_handler = null_callback_handler  # the default prints to stdout
         agent.trace_attributes.update(options.metadata or {})
         agent.hooks.add_callback(MessageAddedEvent, self._added)
-        agent.hooks.add_callback(BeforeToolCallEvent, _mend_arguments)
+        agent.hooks.add_callback(BeforeToolCallEvent, _parse_json_arguments)
         agent.hooks.add_callback(BeforeToolCallEvent, self._begin_call)
         agent.hooks.add_callback(AfterToolCallEvent, self._review)
         self._model_is_guarded = False
@@ -140,11 +140,11 @@ class Conversation:
                 return AgentResult(str(blocked), "guardrail", {})
             finally:
                 self._busy = False
-                # Even if the turn failed.
+                # A turn that failed has still been paid for.
                 spend.tally().add_tokens(self._parts.config.model_id, turn.usage)
                 added = {id(message) for message in turn.messages}
                 self.agent.messages[:] = [m for m in self.agent.messages if id(m) not in added]
-            messages = self._settle(turn)
+            messages = self._messages_to_keep(turn)
             self.agent.messages.extend(messages)
             result = self._result(turn, messages, warnings)
             memory, saved = self._parts.memory, partial(self._on_saved, result)
@@ -188,11 +188,11 @@ class Conversation:
             return {"guardContent": {"text": {"text": block["text"]}}}
         return block
 
-    def _settle(self, turn: Turn) -> Messages:
+    def _messages_to_keep(self, turn: Turn) -> Messages:
         for first in turn.messages[:1]:
             first["content"] = [_unmarked(b) for b in first["content"] if b not in self._notes]
         done = "Done." if turn.stop_reason == "end_turn" else f"[Stopped: {turn.stop_reason}.]"
-        return settled(turn.messages, turn.partial.strip() or done)
+        return well_formed(turn.messages, turn.partial.strip() or done)
 
     def _result(self, turn: Turn, messages: Messages, warnings: list[MorpheusError]) -> AgentResult:
         failures = [*self._parts.toolbox.missing, *self._failed_tools, *self._refusals.values()]
@@ -204,10 +204,10 @@ class Conversation:
         return AgentResult(output, turn.stop_reason, usage, turn.structured_output, told, messages)
 
 
-def _mend_arguments(event: BeforeToolCallEvent) -> None:
+def _parse_json_arguments(event: BeforeToolCallEvent) -> None:
     if event.selected_tool:
         schema = event.selected_tool.tool_spec["inputSchema"].get("json", {})
-        event.tool_use["input"] = mended(event.tool_use["input"], schema)
+        event.tool_use["input"] = with_json_parsed(event.tool_use["input"], schema)
 
 
 def _unmarked(block: ContentBlock) -> ContentBlock:

@@ -48,7 +48,7 @@ class AgentParts:
         if not (self.memory and query):
             return notes
         try:
-            recalled = await _bounded(self.memory.recall, query, share=1 / 4)
+            recalled = await _with_time_limit(self.memory.recall, query, share=1 / 4)
         except MorpheusError as error:
             warn(MorpheusError("memory_failed", f"Nothing was recalled. {error}"))
             return notes
@@ -70,13 +70,13 @@ async def save_turn(
 
     try:
         if memory:
-            await _bounded(lambda: save(memory), share=0.9)
+            await _with_time_limit(lambda: save(memory), share=0.9)
     except MorpheusError as error:
         logger.warning("A turn was not saved: %s", error)
         warn(MorpheusError("memory_failed", f"This turn was not saved. {error}"))
 
 
-async def _bounded[T](call: Callable[..., T], *args: str, share: float) -> T:
+async def _with_time_limit[T](call: Callable[..., T], *args: str, share: float) -> T:
     """A Memory call that may use only its share of the time left."""
     try:
         seconds = remaining(MEMORY_SECONDS) * share

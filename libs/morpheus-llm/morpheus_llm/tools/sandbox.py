@@ -40,20 +40,22 @@ class CodeInterpreter(PosixShellSandbox):
         self._owner = owner
 
     def shell_tool(self) -> Any:
-        return _contained(vended_tools.make_shell(sandbox=self))
+        return _declare_sandboxed(vended_tools.make_shell(sandbox=self))
 
     def editor_tools(self) -> list[Any]:
         return [
-            _contained(vended_tools.make_read(sandbox=self, name="editor_read")),
-            _contained(vended_tools.make_write(sandbox=self, name="editor_write")),
-            _contained(vended_tools.make_edit(sandbox=self, name="editor_edit")),
+            _declare_sandboxed(vended_tools.make_read(sandbox=self, name="editor_read")),
+            _declare_sandboxed(vended_tools.make_write(sandbox=self, name="editor_write")),
+            _declare_sandboxed(vended_tools.make_edit(sandbox=self, name="editor_edit")),
         ]
 
     def python_tool(self) -> Any:
         description = (
             "Run Python in a sandbox and get what it prints. Variables last between calls."
         )
-        return _contained(vended_tools.make_python_repl(sandbox=self, description=description))
+        return _declare_sandboxed(
+            vended_tools.make_python_repl(sandbox=self, description=description)
+        )
 
     async def execute_streaming(
         self, command: str, *, timeout: float | None = None, **ignored: Any
@@ -165,7 +167,7 @@ def stop_all() -> None:
         session.stop()
 
 
-def _contained[T](tool: T) -> T:
+def _declare_sandboxed[T](tool: T) -> T:
     return declare(tool, Capability.USES_CODE_INTERPRETER, Capability.TOO_SLOW_FOR_VOICE)
 
 

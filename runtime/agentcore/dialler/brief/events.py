@@ -13,7 +13,7 @@ class FactsEvent(BaseModel):
 
 
 class WordsEvent(BaseModel):
-    """All the lines so far that the sources bear out."""
+    """All the lines so far that the sources support."""
 
     type: Literal["words"] = "words"
     who: str

@@ -19,7 +19,7 @@ class Brief(BaseModel):
     who: str  # code's plain line, until the model's replaces it
     history: list[str] = []
     talking_points: list[str] = []
-    dropped: int = 0  # the model's lines that the sources did not bear out
+    dropped: int = 0  # the model's lines that the sources did not support
     cautions: list[str]
     open_items: list[str]  # `deals` and `tasks`, each as a line
     deals: list[Deal]

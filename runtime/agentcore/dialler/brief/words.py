@@ -26,7 +26,7 @@ class CallBrief(BaseModel):
 
 
 class Words:
-    """Adds to a brief the lines that its sources bear out, and tells the stream of each.
+    """Adds to a brief the lines that its sources support, and tells the stream of each.
 
     A line is never taken back, even if the model then fails or starts again.
     """
@@ -57,7 +57,7 @@ class Words:
 
     def _show(self) -> None:
         brief, before = self._brief, self._event()
-        kept = {name: [*filter(self._known.bear_out, lines)] for name, lines in self._said.items()}
+        kept = {name: [*filter(self._known.support, lines)] for name, lines in self._said.items()}
         brief.who = next(iter(kept["who"]), brief.who)
         brief.history, brief.talking_points = kept["history"], kept["talking_points"]
         brief.dropped = sum(len(self._said[name]) - len(kept[name]) for name in kept)

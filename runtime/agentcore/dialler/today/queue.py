@@ -54,11 +54,12 @@ def rank(
             left_out["do_not_call"] += 1
         else:
             left_out["no_number"] += 1
-    return sorted(queue.values(), key=_sinks), left_out
+    return sorted(queue.values(), key=_goes_later), left_out
 
 
-def _sinks(entry: Entry) -> tuple[bool, bool]:
-    """A task stands until it is done, but one call a day is enough for any other reason."""
+def _goes_later(entry: Entry) -> tuple[bool, bool]:
+    """People outside calling hours go last. Before them go those who were already called today,
+    unless a task for them is still open."""
     return entry.in_hours is False, entry.contacted_today and entry.reasons[0].kind != "task"
 
 

@@ -24,7 +24,7 @@ from morpheus_llm.errors import MorpheusError
 from morpheus_llm.hubspot import OBJECTS, HubSpot, HubSpotError
 
 WRITE_SECONDS = 20
-SETTLE_SECONDS = 60  # a write that has not appeared by then is taken as lost
+WRITE_LAG_SECONDS = 60  # a write that has not appeared by then is taken as lost
 SEARCH_LAG_SECONDS = 900  # likewise for a new contact, which only a search can find
 
 
@@ -100,13 +100,13 @@ class CallLog:
 
     def _create_once(self, write: Write, find: Callable[[], str | None]) -> str:
         # Taken before looking, so that "not there" is known to be from after the wait.
-        settles = SEARCH_LAG_SECONDS if write.object_type == "contacts" else SETTLE_SECONDS
-        wait = self._progress.attempted_at + settles - time.time()
+        lag = SEARCH_LAG_SECONDS if write.object_type == "contacts" else WRITE_LAG_SECONDS
+        wait = self._progress.attempted_at + lag - time.time()
         if self._progress.attempted_at and (record_id := find()):
             return record_id
         if wait > 0:
             message = f"An earlier attempt may still reach HubSpot: wait {math.ceil(wait)} seconds."
-            is_being_sent = self._progress.attempt and settles - wait < WRITE_SECONDS
+            is_being_sent = self._progress.attempt and lag - wait < WRITE_SECONDS
             raise (Busy if is_being_sent else MorpheusError)("unavailable", message)
         self._save(attempted_at=time.time(), attempt=uuid.uuid4().hex)
         try:
@@ -144,11 +144,11 @@ class CallLog:
         for changes in updates.values():
             record_id = changes[0].record_id or draft.contact.id
             results = self._update(changes[0].object_type, record_id, changes)
-            settled = [
+            with_results = [
                 each.model_copy(update={"result": results.get(each.id, each.result)})
                 for each in self._progress.draft.changes
             ]
-            self._save(draft=draft.model_copy(update={"changes": settled}))
+            self._save(draft=draft.model_copy(update={"changes": with_results}))
 
     def _update(self, object_type: str, record_id: str, changes: list[Change]) -> dict[str, Result]:
         """Sets only what still has its previewed value, which also makes it safe to repeat."""

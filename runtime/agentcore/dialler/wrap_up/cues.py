@@ -12,8 +12,8 @@ from agentcore.dialler.wrap_up.changes import Change
 
 MASK = re.compile(r"\{[A-Z_]+\}")  # as the guardrail writes one
 
-# Either of these spoils its whole sentence, and the second also the sentence before.
-_UNSETTLED = (
+# A sentence with a hedge asks for nothing. Nor does one that it or the next takes back.
+_HEDGES = (
     r"if|unless|once|when|until|till|pending|provided|assuming|subject to|but|though|yet"
     r"|may|might|maybe|probably|likely|hop\w+|should|would|could"
 )
@@ -55,7 +55,7 @@ def is_plainly_asked(change: Change, notes: str) -> bool:
     # The whole clause of the notes, since "done" can be quoted from "not done".
     return any(
         all(_has(cue, part) for cue in cues) and not re.sub(rf"\b(?:{known})\b| ", "", clause)
-        for clause in _settled_clauses(notes)
+        for clause in _firm_clauses(notes)
         for part in quoted
         if part in clause
     )
@@ -76,14 +76,14 @@ def _cues(change: Change) -> tuple[list[str], str]:
     return [], ""
 
 
-def _settled_clauses(notes: str) -> Iterator[str]:
+def _firm_clauses(notes: str) -> Iterator[str]:
     """Of the sentences that are no question, have no condition, and are not then taken back."""
     sentences = re.split(r"(?<=[.!?])(?![\d.!?])|\n", MASK.sub(",", notes))
     sentences = [*filter(str.strip, sentences)]
     for sentence, following in zip(sentences, [*sentences[1:], ""], strict=False):
         is_taken_back = _has(_TAKEN_BACK, _words(f"{sentence} {following}"))
         is_denied = not {"no", "nope", "not"}.isdisjoint(_clauses(f"{sentence},{following}"))
-        is_open = "?" in sentence or _has(_UNSETTLED, _words(sentence))
+        is_open = "?" in sentence or _has(_HEDGES, _words(sentence))
         if not (is_open or is_taken_back or is_denied):
             yield from _clauses(sentence)
 

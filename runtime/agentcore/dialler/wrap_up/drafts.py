@@ -8,7 +8,7 @@ import time
 from agentcore.dialler.crm.contacts import Contact
 from agentcore.dialler.wrap_up.draft import Progress
 from agentcore.session import SessionContext
-from morpheus_llm.aws.slot import Slot
+from morpheus_llm.aws.stored_text import StoredText
 from morpheus_llm.aws.table import Table
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.memory_ids import DEFAULT_TENANT
@@ -42,7 +42,7 @@ class Drafts:
         """Fails if another request has saved the draft since `old` was read."""
         new = old.model_copy(update=changes | {"changed_at": time.time()})
         new.stored = new.model_dump_json()
-        if self._slot(old.draft.id[:16]).swap(old.stored, new.stored):
+        if self._item(old.draft.id[:16]).swap(old.stored, new.stored):
             return new
         raise Busy("unavailable", "Another request is working on this draft.")
 
@@ -68,7 +68,7 @@ class Drafts:
                 return first
         return None
 
-    def created(self, contact: Contact) -> Slot:
+    def created(self, contact: Contact) -> StoredText:
         """Holds a new contact's id from its creation, since a search is slow to show it."""
         return self._pointer(digest("created", contact.phone, contact.name))
 
@@ -80,19 +80,19 @@ class Drafts:
     def _read(self, draft_id: str | None) -> Progress | None:
         if not (draft_id and draft_id[:16].isalnum()):
             return None
-        stored = self._slot(draft_id[:16]).read()
+        stored = self._item(draft_id[:16]).read()
         progress = Progress.parse(stored) if stored else None
         return progress if progress and progress.draft.id == draft_id else None
 
-    def _latest(self, contact: Contact) -> Slot:
+    def _latest(self, contact: Contact) -> StoredText:
         """By number, so that a new contact has the same key before and after it is created."""
         return self._pointer(digest(contact.phone or contact.id, contact.name))
 
-    def _pointer(self, key: str) -> Slot:
-        return self._slot(POINTER + key)
+    def _pointer(self, key: str) -> StoredText:
+        return self._item(POINTER + key)
 
-    def _slot(self, name: str) -> Slot:
-        return Slot(self._table, self._prefix + name, KEEP_DAYS)
+    def _item(self, name: str) -> StoredText:
+        return StoredText(self._table, self._prefix + name, KEEP_DAYS)
 
 
 def _check_same_contact(first: Progress, contact: Contact) -> None:

@@ -74,7 +74,7 @@ async def edited(draft: Draft, edits: Edits, guardrail: Guardrail | None, region
     return draft.model_copy(update={"call": draft.call.model_copy(update=call), "changes": changes})
 
 
-def rereadings(edits: Edits, draft: Draft) -> Iterator[str]:
+def reinterpreted(edits: Edits, draft: Draft) -> Iterator[str]:
     """The amounts and numbers that were not taken as typed, for the rep to check."""
     for change in draft.changes:
         typed = edits.changes.get(change.id, ChangeEdit()).new

@@ -16,7 +16,7 @@ from agentcore.dialler.wrap_up.call_log import CallLog
 from agentcore.dialler.wrap_up.changes import Change
 from agentcore.dialler.wrap_up.draft import Call, Draft, FollowUp, Link, NewContact, Progress
 from agentcore.dialler.wrap_up.drafts import Busy, Drafts, digest, new_id
-from agentcore.dialler.wrap_up.edits import Edits, edited, rereadings, screened
+from agentcore.dialler.wrap_up.edits import Edits, edited, reinterpreted, screened
 from agentcore.dialler.wrap_up.proposals import Proposals
 from agentcore.dialler.wrap_up.request import WrapUp, WrapUpRequest
 from agentcore.dialler.wrap_up.summary import CallSummary
@@ -48,7 +48,7 @@ class WrapUpWorkflow(RepWorkflow[WrapUpRequest, WrapUp]):
 
     async def run(self, input: WrapUpRequest) -> WrapUp:
         if input.confirm:
-            return await self._confirm_in_turn(input.confirm)
+            return await self._confirm_when_free(input.confirm)
         if input.edit and input.edits:
             return await self._edit(input.edit, input.edits)
         found = await asyncio.to_thread(self._directory.find, input)
@@ -58,7 +58,7 @@ class WrapUpWorkflow(RepWorkflow[WrapUpRequest, WrapUp]):
             return WrapUp(status=status, contacts=found)
         return await self._preview(found[0], input)
 
-    async def _confirm_in_turn(self, draft_id: str) -> WrapUp:
+    async def _confirm_when_free(self, draft_id: str) -> WrapUp:
         """After a double click or a retry, wait for the other request and give its answer."""
         gives_up = time.monotonic() + remaining(self.config.settings.deadline_seconds) / 2
         while True:
@@ -89,8 +89,8 @@ class WrapUpWorkflow(RepWorkflow[WrapUpRequest, WrapUp]):
             raise MorpheusError("invalid_input", "This draft is confirmed. Change it in HubSpot.")
         region = self.config.settings.phone_region
         draft = await edited(progress.draft, edits, stage_guardrail(), region)
-        self._warn_of_slips(draft)
-        for message in rereadings(edits, draft):
+        self._warn_of_mistakes(draft)
+        for message in reinterpreted(edits, draft):
             self.warn(MorpheusError("invalid_input", message))
         return _reply(await asyncio.to_thread(self._drafts.save, progress, draft=draft))
 
@@ -140,7 +140,7 @@ class WrapUpWorkflow(RepWorkflow[WrapUpRequest, WrapUp]):
             links=_links(records, said.deal_id, changes),
             changes=changes,
         )
-        self._warn_of_slips(draft)
+        self._warn_of_mistakes(draft)
         progress = Progress(draft=draft, changed_at=0, call_key=next(iter(call_keys), ""))
         reply = _reply(await asyncio.to_thread(self._drafts.save, progress))
         if unfinished:
@@ -149,16 +149,16 @@ class WrapUpWorkflow(RepWorkflow[WrapUpRequest, WrapUp]):
             self.warn(MorpheusError("unavailable", f"{message} to finish it."))
         return reply
 
-    def _warn_of_slips(self, draft: Draft) -> None:
-        slips = [
+    def _warn_of_mistakes(self, draft: Draft) -> None:
+        mistakes = [
             f"Task {number} is due before the call, on {task.due}. Check its date."
             for number, task in enumerate(draft.call.tasks, 1)
             if task.due < draft.called_at.date()
         ]
         if draft.contact.do_not_call and draft.call.tasks:
-            slips.append("This contact must not be called. Check the tasks.")
-        for slip in slips:
-            self.warn(MorpheusError("invalid_input", slip))
+            mistakes.append("This contact must not be called. Check the tasks.")
+        for mistake in mistakes:
+            self.warn(MorpheusError("invalid_input", mistake))
 
     async def _owner(self) -> Owner | None:
         """Raises if HubSpot could not say, since the call would be credited to nobody."""
@@ -200,7 +200,7 @@ class WrapUpWorkflow(RepWorkflow[WrapUpRequest, WrapUp]):
         # The notes are the prompt, which the guardrail masks. The session's history stays out.
         context = json.dumps(known, ensure_ascii=False)
         if memory := self.agent.memory_for(self.options):
-            memory.set_apart()  # only `morpheus explain` reads this turn
+            memory.start_private_session()  # only `morpheus explain` reads this turn
         self.options = replace(self.options, memory=memory, context=context)
         who = f"contact {contact.id}" if contact.id else "a new contact"
         prompt = f"Write up my call with {who} from these notes or this transcript.\n{input.notes}"

@@ -24,7 +24,7 @@ SOURCES = figures_in(
     ],
 )
 def test_a_figure_is_borne_out_however_it_is_written(line):
-    assert SOURCES.bear_out(line)
+    assert SOURCES.support(line)
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def test_a_figure_is_borne_out_however_it_is_written(line):
     ],
 )
 def test_an_invented_figure_is_not(line):
-    assert not SOURCES.bear_out(line)
+    assert not SOURCES.support(line)
 
 
 @pytest.mark.parametrize(
@@ -73,20 +73,20 @@ def test_an_amount_is_read_whole(said, value):
 
 
 def test_both_ends_of_a_range_have_its_unit():
-    assert figures_in("Wants 10-15% off 40-45k.").bear_out("Offer 10% to 15% on £40,000")
-    assert not figures_in("Offer 15% at most. Has 5 shops.").bear_out("Offer 5-15% off")
-    assert figures_in("Sales rose from 12 to 15%.").bear_out("Up to 15%")
+    assert figures_in("Wants 10-15% off 40-45k.").support("Offer 10% to 15% on £40,000")
+    assert not figures_in("Offer 15% at most. Has 5 shops.").support("Offer 5-15% off")
+    assert figures_in("Sales rose from 12 to 15%.").support("Up to 15%")
 
 
 @given(st.text() | st.lists(st.sampled_from([*"0159.,/-%£k ", "May", "2027", "ten"])).map("".join))
 def test_any_text_bears_itself_out(text):
-    assert figures_in(text).bear_out(text)
+    assert figures_in(text).support(text)
 
 
 def test_a_bare_day_must_be_the_day_of_some_date():
     known = figures_in("to close 2027-01-07")
-    assert known.bear_out("It closes on the 7th.") and known.bear_out("She is on the 3rd floor.")
-    assert not known.bear_out("It closes on the 19th.")
+    assert known.support("It closes on the 7th.") and known.support("She is on the 3rd floor.")
+    assert not known.support("It closes on the 19th.")
 
 
 @pytest.mark.parametrize(
@@ -105,4 +105,4 @@ def test_a_bare_day_must_be_the_day_of_some_date():
     ],
 )
 def test_a_count_does_not_bear_out_an_amount(source, is_money):
-    assert figures_in(source).bear_out("Offer $2,000") == is_money
+    assert figures_in(source).support("Offer $2,000") == is_money

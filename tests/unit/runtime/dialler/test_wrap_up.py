@@ -5,7 +5,7 @@ import pytest
 
 from agentcore.dialler.crm.labels import OUTCOMES
 from agentcore.dialler.wrap_up import call_log
-from morpheus_llm.aws.slot import Slot
+from morpheus_llm.aws.stored_text import StoredText
 from morpheus_llm.errors import MorpheusError
 from morpheus_local.standins.bedrock.replies import ToolCall
 from tests.waiting import eventually
@@ -180,7 +180,7 @@ def test_a_write_that_may_still_arrive_is_waited_for(send, draft_id, rest, monke
 
 @pytest.mark.parametrize("saved", [False, True])
 def test_a_crash_at_any_save_is_mended_by_a_retry(send, rest, monkeypatch, saved):
-    swap, crashes = Slot.swap, []
+    swap, crashes = StoredText.swap, []
 
     def crashing(*args):
         if not (crashes and crashes.pop(0)):
@@ -189,7 +189,7 @@ def test_a_crash_at_any_save_is_mended_by_a_retry(send, rest, monkeypatch, saved
             swap(*args)
         raise MorpheusError("internal", "Killed.")
 
-    monkeypatch.setattr(Slot, "swap", crashing)
+    monkeypatch.setattr(StoredText, "swap", crashing)
     monkeypatch.setattr(call_log, "SETTLE_SECONDS", 0)
     for survived in range(5):  # the confirmation, then before and after each of the two writes
         draft = send(phone=AMARA, notes=f"Send quote {survived}.")["output"]["draft"]

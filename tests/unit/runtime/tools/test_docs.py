@@ -8,7 +8,7 @@ import pytest
 from strands import tool
 
 from agentcore import tools
-from agentcore.voice.line import Start
+from agentcore.voice.call_socket import Start
 from morpheus_cdk.stages import load_stage
 from morpheus_llm.errors import MorpheusError
 from tests.needs import needs_of

@@ -12,7 +12,7 @@ from strands.bidi.types import events
 from agentcore.server.app import create_app
 from agentcore.tools import PERSONA_TOOL_FACTORIES
 from agentcore.usage.ledger import Ledger
-from agentcore.voice import line as line_module
+from agentcore.voice import call_socket
 from agentcore.voice import tools as tools_module
 from agentcore.voice.call import make_model
 from morpheus_llm.aws.table import Table
@@ -243,7 +243,7 @@ def test_a_bad_frame_ends_the_call_with_its_reason(dial, frame, code):
 
 def test_a_caller_who_sends_nothing_is_not_kept_on_the_line(dial, monkeypatch):
     call = dial()
-    monkeypatch.setattr(line_module, "QUIET_SECONDS", 0.05)
+    monkeypatch.setattr(call_socket, "QUIET_SECONDS", 0.05)
     call.socket.send(bytes(2))
     assert "Keep sending audio" in call.until("error")["message"]
 

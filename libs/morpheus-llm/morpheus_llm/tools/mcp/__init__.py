@@ -57,10 +57,12 @@ class SharedMCP(MCPClient):
         super().__init__(self._open_transport)
 
     async def load_tools(self, **kwargs: Any) -> Sequence[AgentTool]:
-        return await self._bounded(self._load_tools, pool.CONNECT_SECONDS)
+        return await self._with_time_limit(self._load_tools, pool.CONNECT_SECONDS)
 
     def list_tools_sync(self) -> PaginatedList[MCPAgentTool]:  # type: ignore[override]
-        return PaginatedList(loop.wait(self._bounded(self._load_tools, pool.CONNECT_SECONDS)))
+        return PaginatedList(
+            loop.wait(self._with_time_limit(self._load_tools, pool.CONNECT_SECONDS))
+        )
 
     async def call(self, name: str, arguments: dict[str, Any] | None) -> str:
         """Call a tool from code. Raises MorpheusError unless the call succeeded."""
@@ -88,7 +90,7 @@ class SharedMCP(MCPClient):
     def call_tool_sync(self, *args: Any, **kwargs: Any) -> MCPToolResult:
         return loop.wait(self.call_tool_async(*args, **kwargs))
 
-    async def _bounded[T](self, work: Callable[[], Awaitable[T]], at_most: float) -> T:
+    async def _with_time_limit[T](self, work: Callable[[], Awaitable[T]], at_most: float) -> T:
         """Half the time left at most, so that the model can still answer without this server."""
         seconds = remaining(2 * at_most) / 2
 
@@ -131,7 +133,7 @@ class SharedMCP(MCPClient):
         if name not in self._allowed:
             raise MorpheusError("forbidden", f"{name} is not among the tools that may be called.")
         send = partial(self._send, {"name": name, "arguments": arguments or {}})
-        text, refused = await self._bounded(send, pool.CALL_SECONDS)
+        text, refused = await self._with_time_limit(send, pool.CALL_SECONDS)
         if failure := self._inspect(text) or (refused and self._inspect_refusal(text)):
             raise failure
         return text, refused

@@ -26,7 +26,9 @@ class Connection:
         self._usable_tools: dict[str, types.Tool] = {}
         self.opened: asyncio.Future[Exception | None] = asyncio.Future()
         # An empty context, because the connection outlives the request that opened it.
-        self.task = asyncio.create_task(self._hold(open_transport), context=contextvars.Context())
+        self.task = asyncio.create_task(
+            self._keep_open(open_transport), context=contextvars.Context()
+        )
 
     @property
     def usable(self) -> bool:
@@ -47,19 +49,19 @@ class Connection:
         """
         return await self._dispatcher.send_raw_request(method, params)
 
-    async def _hold(self, open_transport: Callable[[], Any]) -> None:
+    async def _keep_open(self, open_transport: Callable[[], Any]) -> None:
         try:
             async with open_transport() as (read, write):
                 self._dispatcher = JSONRPCDispatcher(read, write)
                 async with ClientSession(dispatcher=self._dispatcher) as session:
-                    self.opened.set_result(await self._greet(session))
+                    self.opened.set_result(await self._handshake(session))
                     if self.usable:
                         await asyncio.Future()  # until the task is cancelled
         finally:
             if not self.opened.done():
                 self.opened.set_result(ConnectionError())
 
-    async def _greet(self, session: ClientSession) -> Exception | None:
+    async def _handshake(self, session: ClientSession) -> Exception | None:
         try:
             with deadline(CONNECT_SECONDS):
                 async with asyncio.timeout(CONNECT_SECONDS):

@@ -7,7 +7,7 @@ from morpheus_llm.aws.table import Item, Key, Table
 
 
 @dataclass(frozen=True)
-class Slot:
+class StoredText:
     table: Table
     name: str
     keep_days: int
@@ -20,7 +20,7 @@ class Slot:
         self.table.put(self._key, self._item(content))
 
     def swap(self, old: str | None, new: str) -> bool:
-        """Write `new` if the slot still holds `old`."""
+        """Write `new` if the table still holds `old`."""
         unchanged = "#content = :old" if old else "attribute_not_exists(pk)"
         values = {"new": new} | ({"old": old} if old else {})
         # Holding `new` counts too: botocore sends a write again when its reply is lost.

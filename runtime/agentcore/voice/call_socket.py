@@ -34,7 +34,7 @@ class Stop(BaseModel):
     type: Literal["stop"]
 
 
-class Line:
+class CallSocket:
     def __init__(self, websocket: WebSocket) -> None:
         self._websocket = websocket
 
