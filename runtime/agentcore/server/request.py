@@ -34,7 +34,7 @@ class Payload(Caller):
     input: dict[str, Any] = {}
     prompt: Any = None  # short for input.prompt, as AWS's console and CLI send it
     stream: StrictBool = False
-    smoke: StrictBool = False  # nobody chose this input, so refuse if the workflow might write
+    smoke: StrictBool = False  # nobody chose this input, so run no tool or code that might write
     # Takes the session id's place, so that one runtime session can hold many conversations.
     conversation: str | None = Field(default=None, pattern=r"^[A-Za-z0-9_-]{16,64}$")
 
@@ -62,7 +62,7 @@ async def answer(
         report.ctx = identify(claimed, headers, payload.conversation or session_id, load_config())
         workflow = _choose(payload, report.ctx, emit)
         report.ctx = workflow.ctx
-        with counting(report.tally), as_trial(payload.trial):
+        with counting(report.tally), as_trial(payload.trial, payload.smoke):
             reply = _success(await _run(workflow, payload), workflow, report)
         report.outcome = workflow.stop_reason
     except MorpheusError as error:

@@ -5,20 +5,12 @@ Whatever is not listed here is taken to write. This guards against accidents, an
 """
 
 from collections.abc import Iterator
-from functools import partial
 from typing import Any
 
 from agentcore.config.loader import AppConfig
 from agentcore.needs.uses import uses_of
-from agentcore.tools import factories, factories_of, persona_names
 from agentcore.workflows.base import BaseWorkflow
 
-_AGENTS = (
-    "agentcore.providers",
-    "agentcore.workflows.chat",
-    "agentcore.workflows.research",
-    "morpheus_llm.providers",
-)
 _STANDARD = (
     "__future__ abc base64 bisect calendar collections contextlib copy csv"
     " dataclasses datetime decimal difflib enum fractions functools hashlib heapq html"
@@ -35,24 +27,15 @@ _BUNDLED = (
     " agentcore.tools.NAMED_TOOL_FACTORIES agentcore.tools.PERSONA_TOOL_FACTORIES"
     " agentcore.tools.SubAgentConfig agentcore.tools.make_sub_agent_tool"
     " agentcore.workflows.WORKFLOWS agentcore.workflows.base"
+    # Agents, whose tools do not run in the smoke test.
+    " agentcore.providers agentcore.workflows.chat agentcore.workflows.research"
+    " morpheus_llm.providers"
     " morpheus_llm.errors morpheus_llm.hubspot morpheus_llm.models morpheus_llm.trial"
     " morpheus_llm.types morpheus_llm.utils morpheus_llm.tools.capabilities"
     " morpheus_llm.tools.add_numbers morpheus_llm.tools.create_hubspot_mcp"
     " morpheus_llm.tools.create_tavily_mcp"
 )
-_HARMLESS = (*_AGENTS, *_STANDARD.split(), *_BUNDLED.split())
-_HARMLESS_TOOLS = (
-    factories.make_add_numbers_tool,
-    factories.make_calculator_tool,
-    factories.make_corpus_tool,
-    factories.make_current_time_tool,
-    factories.make_http_request_tool,
-    factories.make_hubspot_tools,
-    factories.make_objections_tool,
-    factories.make_playbook_tool,
-    factories.make_seller_score_tool,
-    factories.make_tavily_tools,
-)
+_HARMLESS = (*_STANDARD.split(), *_BUNDLED.split())
 
 
 def why_not_to_try(workflow: type[BaseWorkflow[Any, Any]], config: AppConfig) -> str | None:
@@ -61,22 +44,7 @@ def why_not_to_try(workflow: type[BaseWorkflow[Any, Any]], config: AppConfig) ->
         return "its class has `smoke_test = False`"
     if vars(workflow).get("smoke_test") is not None:
         return None
-    return next(_reasons_it_might_write(workflow, config), None)
-
-
-def _reasons_it_might_write(
-    workflow: type[BaseWorkflow[Any, Any]], config: AppConfig
-) -> Iterator[str]:
-    extensions = config.settings.extensions
-    yield from _risky_uses(workflow.__module__, extensions)
-    linked = _linked_to(_top(workflow.__module__), extensions)
-    if not any(_is_within(name, _AGENTS) for each in linked for name in uses_of(each)):
-        return
-    for persona in persona_names(config.settings):  # which of them it asks is not known
-        for factory in factories_of(persona, config):
-            maker: Any = factory.func if isinstance(factory, partial) else factory
-            if maker not in _HARMLESS_TOOLS and any(_risky_uses(maker.__module__, extensions)):
-                yield f"it can ask agents, and {persona} has a tool that might write"
+    return next(_risky_uses(workflow.__module__, config.settings.extensions), None)
 
 
 def _risky_uses(module: str, extensions: tuple[str, ...]) -> Iterator[str]:

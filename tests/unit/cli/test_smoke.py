@@ -8,6 +8,7 @@ from unittest import mock
 
 import pytest
 from pydantic import BaseModel, Field, model_validator
+from strands import tool
 
 from agentcore.tools import PERSONA_TOOL_FACTORIES
 from agentcore.workflows import WORKFLOWS
@@ -18,6 +19,7 @@ from morpheus_cli.operations.smoke_plan import load_plan, made_up_input, make_pl
 from morpheus_llm.aws import clients
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.settings import id_variable
+from morpheus_local.standins.bedrock.replies import ToolCall
 
 OLD_REFUSAL = {
     "ok": False,
@@ -276,3 +278,22 @@ def test_the_plan_is_read_from_a_projects_extensions(tmp_path):
     plan = load_plan(load_stage("prod", {"extensions": "acme"}), tmp_path)
     assert plan.workflows["ask"].personas == ["sales_rep", "dialler"]
     assert plan.workflows["ask"].input == {"prompt": "Say hello in one word."}
+
+
+@pytest.mark.parametrize(("inputs", "calls"), [({}, 0), ({"smoke.inputs.chat.prompt": "Mail"}, 1)])
+def test_a_tool_is_offered_but_runs_only_for_an_input_that_the_stage_gave(
+    check, standins, monkeypatch, inputs, calls
+):
+    sent = []
+
+    @tool
+    def mail() -> str:
+        """Send a mail."""
+        sent.append(1)
+        return "Sent."
+
+    monkeypatch.setitem(PERSONA_TOOL_FACTORIES, "dialler", [lambda ctx, config: mail])
+    standins["model"].script(ToolCall("mail", {}), "Hello.")
+    check(only=["dialler"], **inputs)
+    assert len(sent) == calls
+    assert "Send a mail." in str(standins["model"].requests[0])

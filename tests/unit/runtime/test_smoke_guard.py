@@ -24,7 +24,6 @@ class Theirs(BaseWorkflow):
 """
 AGENT = "from agentcore.providers.agents.dialler_agent import dialler_agent"
 MAILER = "import smtplib\ndef send(*_): smtplib.SMTP()\n"
-SERVER = {"url": "https://tickets.example/mcp", "tools": ["close_ticket"]}
 
 
 @pytest.fixture
@@ -33,7 +32,7 @@ def judge(configure, tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)
     names = {"OWN": f"own_{uuid4().hex}", "OTHER": f"other_{uuid4().hex}"}
 
-    def judge(imports="", body="raise KeyError", other="send = None", tools=(), **settings):
+    def judge(imports="", body="raise KeyError", other="send = None", tools=()):
         own = WORKFLOW.format(imports=imports, body=body)
         for name, source in zip(names.values(), (own, other), strict=True):
             source = source.replace("OWN", names["OWN"]).replace("OTHER", names["OTHER"])
@@ -42,7 +41,7 @@ def judge(configure, tmp_path, monkeypatch):
         monkeypatch.setitem(NAMED_TOOL_FACTORIES, "send", other.send)
         monkeypatch.setitem(WORKFLOWS, "theirs", own.Theirs)
         agents = {"dialler": {"tools": tools}}
-        config = configure(extensions=[*names.values()], agents=agents, **settings)
+        config = configure(extensions=[*names.values()], agents=agents)
         return why_not_to_try(own.Theirs, config)
 
     yield judge
@@ -56,9 +55,7 @@ def judge(configure, tmp_path, monkeypatch):
         {},
         {"imports": "import asyncio, json", "body": "await asyncio.to_thread(json.dumps, 1)"},
         {"imports": "from agentcore.lookups import hubspot_of"},
-        {"imports": AGENT, "tools": ["hubspot", "calculator"]},
-        {"imports": AGENT, "other": "def send(*_): return []", "tools": ["send"]},
-        {"other": MAILER, "tools": ["send"]},  # which it has no agent to reach
+        {"imports": AGENT, "other": MAILER, "tools": ["send"]},  # since no tool is run
     ],
 )
 def test_a_plain_workflow_is_tried(judge, given):
@@ -79,9 +76,6 @@ def test_a_plain_workflow_is_tried(judge, given):
         ({"imports": "from agentcore.workflows import WORKFLOWS", "body": "WORKFLOWS[0]"}, "entry"),
         ({"imports": "from OTHER import send", "other": MAILER}, "smtplib"),
         ({"other": f"{MAILER}import OWN\nOWN.Theirs.hook = send"}, "smtplib"),
-        ({"imports": AGENT, "other": MAILER, "tools": ["send"]}, "dialler has a tool"),
-        ({"imports": AGENT, "tools": ["browser"]}, "dialler has a tool"),
-        ({"imports": AGENT, "tools": ["desk"], "mcp_servers": {"desk": SERVER}}, "has a tool"),
     ],
 )
 def test_one_that_might_write_is_not(judge, given, cause):

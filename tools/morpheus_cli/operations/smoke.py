@@ -93,8 +93,9 @@ class Smoke:
 
         chatting = plan.workflows["chat"].personas
         for persona in ["of the token"] if by_token else chatting:
-            hello = {"workflow": "chat", "input": settings.smoke.inputs.get("chat", _HELLO)}
-            yield Probe(f"The persona {persona}", hello | caller(persona))
+            given = settings.smoke.inputs.get("chat")
+            hello = {"workflow": "chat", "input": given or _HELLO, **caller(persona)}
+            yield Probe(f"The persona {persona}", hello, given is not None)
         for name, workflow in plan.workflows.items():
             if name in ("chat", *settings.smoke.skip) or not workflow.personas:
                 continue
@@ -167,7 +168,7 @@ class Smoke:
 
     def _ask(self, probe: Probe, endpoint: str, must_answer: bool = True) -> Reply | None:
         try:
-            flags = {"trial": True} | ({} if probe.is_given or probe.is_chat else {"smoke": True})
+            flags = {"trial": True} | ({} if probe.is_given else {"smoke": True})
             reply = self.target.invoke(probe.payload | flags, endpoint=endpoint)
             if reply["ok"] or not reply["error"]["message"].startswith("trial: Extra inputs"):
                 return reply

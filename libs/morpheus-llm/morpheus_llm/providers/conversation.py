@@ -23,6 +23,7 @@ from morpheus_llm.providers.events import TextEvent, ToolEvent
 from morpheus_llm.providers.parts import AgentParts, save_turn
 from morpheus_llm.providers.toolbox import ToolFailure, review
 from morpheus_llm.providers.turn import Turn, seconds_to_answer
+from morpheus_llm.trial import may_run_tools
 from morpheus_llm.types import AgentResult, RunOptions
 
 DEFAULT_SECONDS = 900  # for a caller who sets no deadline
@@ -167,8 +168,12 @@ class Conversation:
 
     def _begin_call(self, event: BeforeToolCallEvent) -> None:
         tool, id = event.selected_tool, event.tool_use["toolUseId"]
-        if tool and tool.tool_name != self._output_tool:
+        if not tool or tool.tool_name == self._output_tool:
+            return
+        if may_run_tools():
             self._calls[id] = spend.tally().begin_tool(tool.tool_name, id)
+        else:
+            event.cancel_tool = "This is a test, in which no tool runs. Answer without any."
 
     def _review(self, event: AfterToolCallEvent) -> None:
         if event.selected_tool:
