@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from agentcore.server.logs import _Formatter
 from agentcore.usage.ledger import Ledger
+from agentcore.web.chat import AskWorkflow
 from agentcore.workflows import WORKFLOWS
 from morpheus_cli.client.runtime import runtime_session_id
 from morpheus_cli.client.target import Target
@@ -138,6 +139,13 @@ def test_a_saved_case_replays_the_conversation_and_keeps_text_as_text(
     assert file.read_text() == saved
     file.write_text("case = 3")
     assert "not a file of cases" in run("explain", reply["request_id"], "--save", file).stderr
+
+
+def test_an_answer_of_the_web_apps_chat_is_saved_as_a_chat(run, invoke, tmp_path, monkeypatch):
+    monkeypatch.setitem(WORKFLOWS, "ask", AskWorkflow)
+    reply = invoke({"workflow": "ask", "prompt": "Hello", **ANA}, SESSION)
+    assert run("explain", reply["request_id"], "--save", file := tmp_path / "new.toml").code == 0
+    assert tomllib.loads(file.read_text())["case"][0]["payload"] == {"prompt": "Hello", **ANA}
 
 
 def test_a_brief_is_saved_by_its_contact_and_another_workflow_asks_for_its_input(

@@ -57,3 +57,12 @@ def test_forget_erases_all_that_each_caller_stored_and_nobody_elses(stored):
     # Only the emptied totals that callers with no actor share, which name nobody.
     assert {item["requests"]["N"] for item in items} == {"0"}
     assert not any(item.keys() & {"actor_id", "rep", "index2_pk"} for item in items)
+
+
+def test_an_email_in_capitals_also_names_the_web_apps_user(invoke, aws, monkeypatch):
+    monkeypatch.setattr(Target, "outputs", {"MemoryId": MEMORY_ID, "TableName": aws.table_name})
+    for actor in ("Ana@Acme.example", "ana@acme.example"):
+        assert invoke({"prompt": "Hello", "actor_id": actor})["ok"]
+    flags = ("--actor", "Ana@Acme.example", "--stage", "dev", "--json")
+    assert morpheus("usage", *flags).json["total"]["requests"] == 2
+    assert morpheus("forget", *flags, "--yes").json["erased"]["turns"] == 2

@@ -24,9 +24,12 @@ SESSIONS_AT_ONCE = 4
 
 
 def forget_actor(target: Target, tenant_id: str | None, actor_id: str) -> dict[str, int]:
-    erased = _erase(target, tenant_id, actor_id, "")
-    caller = memory_ids.actor_key(tenant_id, actor_id)
-    return erased | {"signatures": erase_author(target.table, caller, actor_id)}
+    erased = Counter[str]()
+    for spelling in memory_ids.spellings_of(actor_id):
+        erased.update(_erase(target, tenant_id, spelling, ""))
+        caller = memory_ids.actor_key(tenant_id, spelling)
+        erased.update(signatures=erase_author(target.table, caller, spelling))
+    return dict(erased)
 
 
 def forget_session(target: Target, tenant_id: str | None, session: str) -> dict[str, int]:

@@ -17,6 +17,12 @@ type Payload = dict[str, Any]
 
 _CALL = re.compile(r"[^\n]* contact (\d+) [^\n]*\n(.*)", re.DOTALL)  # a wrap-up's prompt
 _BRIEF = re.compile(r'Brief me [^\n]* CRM records\.\n(\{.*"contact".*\})', re.DOTALL)
+_EXAMPLE_KEYS = {
+    "chat": ["prompt"],
+    "research": ["prompt"],
+    "dialler": ["phone"],
+    "wrap_up": ["phone", "notes", "new_contact"],
+}
 
 
 def save_case(target: Target, found: Explanation, path: Path, input: Payload | None) -> str:
@@ -51,6 +57,8 @@ def save_case(target: Target, found: Explanation, path: Path, input: Payload | N
 def _payloads(target: Target, found: Explanation, input: Payload | None) -> list[Payload]:
     """What to send again: the request, after any turns that led up to it."""
     receipt, workflow = found.receipt, found.summary.workflow
+    if workflow == "ask":  # the web app's chat, whose cases need no web app
+        workflow = "chat"
     if not receipt or workflow in ("voice", "unknown"):
         what = (
             "a voice call"
@@ -78,7 +86,7 @@ def _payloads(target: Target, found: Explanation, input: Payload | None) -> list
         called_at = receipt.at.isoformat(timespec="seconds")  # "Friday" must stay that Friday
         sent = [{"input": {"contact_id": call[1], "notes": call[2], "called_at": called_at}}]
     else:
-        keys = ("phone", "notes", "new_contact") if workflow == "wrap_up" else ("name",)
+        keys = _EXAMPLE_KEYS.get(workflow, ["name"])
         example = json.dumps(dict.fromkeys(keys, "…"), ensure_ascii=False)
         message = f"This request's input was not stored. Give it with --input '{example}'."
         raise MorpheusError("invalid_input", message)

@@ -7,7 +7,7 @@ from typing import Any
 from agentcore.usage.items import Feedback, Total
 from agentcore.usage.ledger import Ledger
 from morpheus_cli.client.target import Target
-from morpheus_llm.memory_ids import actor_key
+from morpheus_llm.memory_ids import actor_key, spellings_of
 
 GROUPS = {"rep": ("tenant_id", "actor_id"), "workflow": ("workflow",), "day": ("day",)}
 _NOTHING = {"requests": 0, "failed": 0, "cost_usd": 0.0, "up": 0, "down": 0}
@@ -18,8 +18,10 @@ type Line = dict[str, Any]
 def usage(target: Target, days: int, tenant_id: str | None, actor_id: str | None) -> dict[str, Any]:
     last = datetime.now(UTC).date()
     first = last - timedelta(days=days - 1)
-    caller = actor_key(tenant_id, actor_id) if actor_id else None
-    found = Ledger(target.table).between(first, last, caller)
+    callers = (
+        [actor_key(tenant_id, each) for each in spellings_of(actor_id)] if actor_id else [None]
+    )
+    found = [item for each in callers for item in Ledger(target.table).between(first, last, each)]
     lines = [_line(item) for item in found if tenant_id in (None, item.tenant_id)]
     lines = [line for line in lines if line["requests"] > 0 or "thumb" in line]  # or forgotten
     said = ("day", "tenant_id", "actor_id", "rep", "workflow", "request_id", "thumb", "comment")
