@@ -1,5 +1,5 @@
 import type { ComponentChildren } from "preact";
-import { count, day, joined, money, spelt } from "../core/words";
+import { count, day, joined, labelOf, money } from "../core/words";
 import { OutsideLink } from "../parts/OutsideLink";
 import { Score, Tier } from "../parts/Score";
 import { Loading, Warnings } from "../parts/States";
@@ -126,7 +126,7 @@ export function Activity({ brief }: { brief: Facts }) {
           <li>
             <span class="small quiet">{each.at ? day(each.at) : "Undated"}</span>
             <div>
-              <p class="small strong">{joined(spelt(each.kind), each.title, each.outcome)}</p>
+              <p class="small strong">{joined(labelOf(each.kind), each.title, each.outcome)}</p>
               <p class="typed">{each.text}</p>
             </div>
           </li>

@@ -3,7 +3,7 @@ import { useLocation } from "preact-iso/router";
 import { Composer } from "../chat/Composer";
 import { Turns } from "../chat/Turns";
 import { may } from "../core/me";
-import { joined, spelt } from "../core/words";
+import { joined, labelOf } from "../core/words";
 import { Dial } from "../parts/Dial";
 import { Icon } from "../parts/Icon";
 import { OutsideLink } from "../parts/OutsideLink";
@@ -86,7 +86,7 @@ function OneCall({ who }: { who: Who }) {
       </div>
       <div class="call">
         <div class="stack">
-          {contact && <Reach contact={contact} load={load} entry={entry} />}
+          {contact && <ContactDetails contact={contact} load={load} entry={entry} />}
           <Failed
             title={briefing ? "The brief is not complete" : "The contact could not be looked up"}
             problem={load.problem.value}
@@ -139,7 +139,15 @@ function Next({ entry, primary }: { entry: Entry; primary?: boolean }) {
   );
 }
 
-function Reach({ contact, load, entry }: { contact: Contact; load: BriefLoad; entry?: Entry }) {
+function ContactDetails({
+  contact,
+  load,
+  entry,
+}: {
+  contact: Contact;
+  load: BriefLoad;
+  entry?: Entry;
+}) {
   const brief = load.briefing.value?.brief;
   return (
     <>
@@ -154,7 +162,7 @@ function Reach({ contact, load, entry }: { contact: Contact; load: BriefLoad; en
           {Object.entries(brief?.to_dial ?? {}).map(([field, number], index) => (
             <Dial
               number={number}
-              label={field === "phone" ? "" : spelt(field)}
+              label={field === "phone" ? "" : labelOf(field)}
               primary={index === 0}
             />
           ))}

@@ -1,5 +1,5 @@
 import type { Answer } from "../core/runtime";
-import { joined, moment, spelt } from "../core/words";
+import { joined, labelOf, moment } from "../core/words";
 import { Icon } from "../parts/Icon";
 import { Failed, Warnings } from "../parts/States";
 import { Thumbs } from "../parts/Thumbs";
@@ -72,7 +72,7 @@ export function DraftForm({ wrapUp, preview, draft }: Props) {
                 onChange={(event) => wrapUp.edit({ outcome: event.currentTarget.value as Outcome })}
               >
                 {Object.keys(OUTCOMES).map((outcome) => (
-                  <option value={outcome}>{spelt(outcome)}</option>
+                  <option value={outcome}>{labelOf(outcome)}</option>
                 ))}
               </select>
             </label>

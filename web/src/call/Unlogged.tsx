@@ -7,7 +7,7 @@ export function Unlogged({ calls }: { calls: CallNotes[] }) {
     <ul class="stack tight">
       {calls.map((call) => (
         <li class="clipped">
-          <a href={addressOf(call.who, call.slot)}>{call.name}</a>{" "}
+          <a href={addressOf(call.who, call.notesId)}>{call.name}</a>{" "}
           <span class="small quiet">{joined(moment(call.calledAt), call.notes.slice(0, 200))}</span>
         </li>
       ))}

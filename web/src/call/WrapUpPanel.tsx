@@ -3,7 +3,7 @@ import type { ComponentChildren } from "preact";
 import { useEffect, useLayoutEffect, useMemo, useRef } from "preact/hooks";
 import { useLocation } from "preact-iso/router";
 import type { Answer } from "../core/runtime";
-import { count, joined, spelt } from "../core/words";
+import { count, joined, labelOf } from "../core/words";
 import { Icon } from "../parts/Icon";
 import { OutsideLink } from "../parts/OutsideLink";
 import { Warnings } from "../parts/States";
@@ -29,17 +29,17 @@ export function WrapUpPanel({ who, name, load, next, children }: Props) {
   const contact_id = load.contact?.id ?? who.contact_id;
   const theirs = unlogged().filter((call) => contact_id && call.who.contact_id === contact_id);
   const unused = useMemo(() => crypto.randomUUID(), []);
-  const slot = slotInAddress(contact_id) ?? theirs[0]?.slot ?? unused;
-  const wrapUp = useMemo(() => new WrapUp(slot), [slot]);
+  const notesId = notesIdFor(contact_id) ?? theirs[0]?.notesId ?? unused;
+  const wrapUp = useMemo(() => new WrapUp(notesId), [notesId]);
   // The number stays with the id, since "wrong number" is about the one that was dialled.
   const dialled = who.phone ? { phone: who.phone } : {};
   wrapUp.shown = { who: contact_id ? { ...dialled, contact_id } : who, name };
   useLayoutEffect(() => {
     if (!wrapUp.call) return;
     if (load.briefing.value) wrapUp.change({}); // to list them under this contact
-    route(addressOf(who, slot), true);
+    route(addressOf(who, notesId), true);
   }, [wrapUp, !wrapUp.call, contact_id, name]);
-  const others = theirs.filter((call) => call.slot !== slot);
+  const others = theirs.filter((call) => call.notesId !== notesId);
 
   const logged = wrapUp.logged.value;
   const preview = wrapUp.call?.preview;
@@ -106,10 +106,11 @@ export function WrapUpPanel({ who, name, load, next, children }: Props) {
 }
 
 /** Notes can move to another contact, by a search or by Back. A draft is about one, and cannot. */
-function slotInAddress(contactId?: string): string | null {
-  const slot = notesInAddress();
-  const drafted = unlogged().find((call) => call.slot === slot)?.preview?.output.draft?.contact.id;
-  return drafted && contactId && drafted !== contactId ? null : slot;
+function notesIdFor(contactId?: string): string | null {
+  const notesId = notesInAddress();
+  const drafted = unlogged().find((call) => call.notesId === notesId)?.preview?.output.draft
+    ?.contact.id;
+  return drafted && contactId && drafted !== contactId ? null : notesId;
 }
 
 function Logged({ answer, children }: { answer: Answer<"wrap_up">; children: ComponentChildren }) {
@@ -122,7 +123,7 @@ function Logged({ answer, children }: { answer: Answer<"wrap_up">; children: Com
         <Icon name="check" />
         <div>
           <p class="strong">The call is in HubSpot</p>
-          <p>{joined(title, spelt(outcome), tasks.length > 0 && count(tasks.length, "task"))}</p>
+          <p>{joined(title, labelOf(outcome), tasks.length > 0 && count(tasks.length, "task"))}</p>
         </div>
       </div>
       <Warnings of={answer.warnings} />

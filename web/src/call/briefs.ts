@@ -82,7 +82,7 @@ export function forgetBriefs({ id, company }: Contact): void {
   }
 }
 
-/** `notes` is the slot of the notes to show there. */
+/** `notes` is the id of the notes to show there. */
 export function addressOf(who: Who, notes?: string | null): string {
   return `/brief?${new URLSearchParams(notes ? { ...who, notes } : who)}`;
 }

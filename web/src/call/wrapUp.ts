@@ -12,7 +12,7 @@ export type Edits = NonNullable<Input<"wrap_up">["edits"]>;
 
 export interface CallNotes {
   /** Where the notes are kept. The address names it, so they follow a tab and not a contact. */
-  slot: string;
+  notesId: string;
   who: Who;
   name: string;
   /** The runtime logs one call for each id, however often it is previewed or confirmed. */
@@ -32,7 +32,7 @@ const CHANGED_MEANWHILE = new Problem(
   "This was changed in another tab. Check it, and try again.",
 );
 
-// By slot, since the rep can leave a call and open it again while a request is under way.
+// By id, since the rep can leave a call and open it again while a request is under way.
 const working = signal<string[]>([]);
 
 /** Latest first. */
@@ -49,12 +49,12 @@ export class WrapUp {
   /** Whom the screen shows, which can change while the notes are typed. */
   shown: Pick<CallNotes, "who" | "name"> = { who: {}, name: "" };
 
-  constructor(readonly slot: string) {
-    this.kept = new Kept(KEPT + slot);
+  constructor(readonly notesId: string) {
+    this.kept = new Kept(KEPT + notesId);
   }
 
   get busy(): boolean {
-    return working.value.includes(this.slot);
+    return working.value.includes(this.notesId);
   }
 
   get call(): CallNotes | null {
@@ -63,7 +63,7 @@ export class WrapUp {
 
   change(changes: Partial<CallNotes>): void {
     const fresh = { callId: crypto.randomUUID(), calledAt: new Date().toISOString(), notes: "" };
-    const call = { slot: this.slot, ...fresh, ...this.call, ...this.shown, ...changes };
+    const call = { notesId: this.notesId, ...fresh, ...this.call, ...this.shown, ...changes };
     this.kept.value =
       call.notes || (call.newContact && Object.values(call.newContact).some(Boolean)) ? call : null;
   }
@@ -144,12 +144,12 @@ export class WrapUp {
   /** One at a time, so the second half of a double click does nothing. */
   private async step(work: (call: CallNotes) => Promise<void>): Promise<void> {
     if (this.busy || !this.call) return;
-    working.value = [...working.value, this.slot];
+    working.value = [...working.value, this.notesId];
     this.problem.value = null;
     await work(this.call).catch((error) => {
       this.problem.value = asProblem(error);
     });
-    working.value = working.value.filter((slot) => slot !== this.slot);
+    working.value = working.value.filter((notesId) => notesId !== this.notesId);
   }
 }
 

@@ -4,7 +4,7 @@ import { useLocation } from "preact-iso/router";
 import { Kept } from "../core/kept";
 import { me } from "../core/me";
 import { Query } from "../core/query";
-import { joined, moment, spelt } from "../core/words";
+import { joined, labelOf, moment } from "../core/words";
 import { Icon } from "../parts/Icon";
 import { Empty, Failed, Loading } from "../parts/States";
 import { Title } from "../parts/Title";
@@ -64,7 +64,7 @@ function Earlier({ current }: { current?: string }) {
       {listed?.map((each) => (
         <a href={`/chat/${each.id}`} aria-current={each.id === current ? "page" : undefined}>
           <span class="clipped">{each.title}</span>
-          <span class="small quiet clipped">{joined(spelt(each.persona), moment(each.at))}</span>
+          <span class="small quiet clipped">{joined(labelOf(each.persona), moment(each.at))}</span>
         </a>
       ))}
     </nav>
@@ -112,12 +112,12 @@ function Conversation({ thread, isNew }: { thread: Thread; isNew: boolean }) {
               onChange={(event) => (thread.persona.value = event.currentTarget.value)}
             >
               {personas.map((name) => (
-                <option value={name}>{spelt(name)}</option>
+                <option value={name}>{labelOf(name)}</option>
               ))}
             </select>
           </label>
         ) : (
-          <h2>{isReady ? spelt(persona) : "Conversation"}</h2>
+          <h2>{isReady ? labelOf(persona) : "Conversation"}</h2>
         )}
       </div>
       <div class="padded grow">

@@ -1,5 +1,5 @@
 import { useEffect } from "preact/hooks";
-import { count, spelt } from "../core/words";
+import { count, labelOf } from "../core/words";
 import { Icon } from "../parts/Icon";
 import { loadMarkdown, Markdown } from "../parts/Markdown";
 import { OutsideLink } from "../parts/OutsideLink";
@@ -40,7 +40,7 @@ function Exchange({ turn, answering }: { turn: Turn; answering: boolean }) {
             {turn.tools.map((tool) => (
               <li class={`tag ${tool.failed ? "bad" : ""}`}>
                 <Icon name={tool.failed ? "warning" : "search"} />
-                {spelt(tool.name)}
+                {labelOf(tool.name)}
                 {tool.failed && " failed"}
               </li>
             ))}

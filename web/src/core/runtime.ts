@@ -5,7 +5,7 @@ import { token } from "./auth";
 import { config } from "./config";
 import { Kept } from "./kept";
 import { asProblem, Problem } from "./problem";
-import { spelt } from "./words";
+import { labelOf } from "./words";
 
 // A session keeps the version that it began on, so a page that stays open must move on.
 const SESSION_MINUTES = 30;
@@ -49,7 +49,7 @@ export async function run<W extends Name>(
   if (!reply.ok) {
     const message = reply.error.message.replace(
       /\binput\.(?:\w+\.)*(\w+):/g,
-      (_, field) => `${spelt(field)}:`,
+      (_, field) => `${labelOf(field)}:`,
     );
     throw new Problem(reply.error.code, message, reply.request_id);
   }

@@ -1,7 +1,7 @@
 // Names, dates and numbers as a rep reads them.
 
 /** `left_voicemail` becomes `Left voicemail`. */
-export function spelt(name: string): string {
+export function labelOf(name: string): string {
   const words = name.replaceAll("_", " ").replace(/\b(usd|crm)\b/g, (word) => word.toUpperCase());
   return words.charAt(0).toUpperCase() + words.slice(1);
 }

@@ -1,4 +1,4 @@
-import { spelt } from "../core/words";
+import { labelOf } from "../core/words";
 
 interface Scored {
   score: number | null;
@@ -24,5 +24,5 @@ export function Score({ of: { score, possible } }: { of: Scored }) {
 
 export function Tier({ tier }: { tier: string }) {
   const tone = { disqualified: "bad", unrated: "" }[tier] ?? "accent";
-  return <span class={`tag ${tone}`}>{tier.length < 3 ? `Tier ${tier}` : spelt(tier)}</span>;
+  return <span class={`tag ${tone}`}>{tier.length < 3 ? `Tier ${tier}` : labelOf(tier)}</span>;
 }

@@ -4,7 +4,7 @@ import { useEffect, useRef } from "preact/hooks";
 import { may } from "../core/me";
 import { asProblem, type Problem } from "../core/problem";
 import type { Output } from "../core/runtime";
-import { day, joined, spelt } from "../core/words";
+import { day, joined, labelOf } from "../core/words";
 import { Icon } from "../parts/Icon";
 import { OutsideLink } from "../parts/OutsideLink";
 import { Failed } from "../parts/States";
@@ -24,7 +24,7 @@ export function Fact({ fact, criteria, field, correct }: Props) {
   const busy = useSignal(false);
   const problem = useSignal<Problem | null>(null);
   const item = useRef<HTMLLIElement>(null);
-  const name = spelt(fact.field);
+  const name = labelOf(fact.field);
   useEffect(
     () => item.current?.querySelector<HTMLElement>("[name=value]")?.focus(),
     [editing.value],

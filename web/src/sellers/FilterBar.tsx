@@ -1,7 +1,7 @@
 import { useSignal } from "@preact/signals";
 import { useLocation } from "preact-iso/router";
 import type { Output } from "../core/runtime";
-import { spelt } from "../core/words";
+import { labelOf } from "../core/words";
 import { Icon } from "../parts/Icon";
 import { FieldInput } from "./FieldInput";
 import { addressOf, type View } from "./filters";
@@ -54,7 +54,7 @@ export function FilterBar({ view, options }: { view: View; options?: Output<"sel
         >
           <option value="">All tiers</option>
           {options?.tiers.map((tier) => (
-            <option value={tier}>{spelt(tier)}</option>
+            <option value={tier}>{labelOf(tier)}</option>
           ))}
         </select>
         <select
@@ -64,7 +64,7 @@ export function FilterBar({ view, options }: { view: View; options?: Output<"sel
         >
           <option value="">Any field</option>
           {options?.fields.map(({ name }) => (
-            <option value={name}>{spelt(name)}</option>
+            <option value={name}>{labelOf(name)}</option>
           ))}
         </select>
         {field && (
@@ -100,5 +100,5 @@ export function FilterBar({ view, options }: { view: View; options?: Output<"sel
 
 function readable(condition: string): string {
   const signs: Record<string, string> = { ">=": " ≥ ", "<=": " ≤ ", "=": ": " };
-  return spelt(condition.replace(/[<>]?=/, (sign) => signs[sign] ?? sign));
+  return labelOf(condition.replace(/[<>]?=/, (sign) => signs[sign] ?? sign));
 }

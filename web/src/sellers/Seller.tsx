@@ -1,7 +1,7 @@
 import { useEffect, useMemo, useRef } from "preact/hooks";
 import { Query } from "../core/query";
 import { type Input, run } from "../core/runtime";
-import { day, joined, spelt } from "../core/words";
+import { day, joined, labelOf } from "../core/words";
 import { Icon } from "../parts/Icon";
 import { OutsideLink } from "../parts/OutsideLink";
 import { Score, Tier } from "../parts/Score";
@@ -63,7 +63,9 @@ export function Seller({ which, back, onCorrected }: Props) {
           </div>
           <Warnings
             of={[
-              ...(seller.status === "scored" ? [] : [joined(spelt(seller.status), seller.reason)]),
+              ...(seller.status === "scored"
+                ? []
+                : [joined(labelOf(seller.status), seller.reason)]),
               ...(query.answer.value?.warnings ?? []),
             ]}
           />

@@ -2,7 +2,7 @@ import { useSignal } from "@preact/signals";
 import { useEffect } from "preact/hooks";
 import { Query } from "../core/query";
 import type { Output } from "../core/runtime";
-import { count, spelt } from "../core/words";
+import { count, labelOf } from "../core/words";
 import { Score, Tier } from "../parts/Score";
 import { Empty, Failed, Loading, Warnings } from "../parts/States";
 import { Title } from "../parts/Title";
@@ -129,7 +129,7 @@ function Table({ found, view }: { found: Output<"sellers">; view: View }) {
               {seller.tier ? (
                 <Tier tier={seller.tier} />
               ) : (
-                <span class="tag warn">{spelt(seller.status)}</span>
+                <span class="tag warn">{labelOf(seller.status)}</span>
               )}
             </td>
             <td class="known quiet figures">

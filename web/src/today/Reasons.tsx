@@ -1,4 +1,4 @@
-import { spelt } from "../core/words";
+import { labelOf } from "../core/words";
 import type { Entry } from "./queue";
 
 const SHOWN = 3;
@@ -8,7 +8,9 @@ export function Reasons({ of: { reasons } }: { of: Entry }) {
     <ul class="reasons" aria-label="Why to call">
       {reasons.slice(0, SHOWN).map((reason) => (
         <li>
-          <span class={`tag ${reason.kind === "task" ? "accent" : ""}`}>{spelt(reason.kind)}</span>
+          <span class={`tag ${reason.kind === "task" ? "accent" : ""}`}>
+            {labelOf(reason.kind)}
+          </span>
           <span>{reason.text}</span>
         </li>
       ))}

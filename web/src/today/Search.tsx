@@ -2,7 +2,7 @@ import { useLocation } from "preact-iso/router";
 import { addressOf } from "../call/briefs";
 import { Icon } from "../parts/Icon";
 
-/** `notes` is the slot of any that are to be taken along. */
+/** `notes` is the id of any that are to be taken along. */
 export function Search({ notes }: { notes?: string | null }) {
   const { route } = useLocation();
 

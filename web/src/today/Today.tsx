@@ -11,12 +11,12 @@ import { Empty, Failed, Loading, Warnings } from "../parts/States";
 import { Title } from "../parts/Title";
 import {
   type Entry,
-  freshenQueue,
   isLogged,
   loadQueue,
   loggedToday,
   nextAfter,
   queue,
+  reloadIfStale,
 } from "./queue";
 import { Reasons } from "./Reasons";
 import { Search } from "./Search";
@@ -33,9 +33,9 @@ export function Today() {
   const first = nextAfter();
   const calls = unlogged();
   useEffect(() => {
-    freshenQueue();
-    addEventListener("focus", freshenQueue);
-    return () => removeEventListener("focus", freshenQueue);
+    reloadIfStale();
+    addEventListener("focus", reloadIfStale);
+    return () => removeEventListener("focus", reloadIfStale);
   }, []);
   useEffect(() => prepareBrief(first?.contact.id), [first?.contact.id]);
   return (

@@ -17,7 +17,7 @@ export function loadQueue(): void {
   queue.load({ limit: MOST });
 }
 
-export function freshenQueue(): void {
+export function reloadIfStale(): void {
   if (Date.now() > loadedAt + FRESH_MS || queue.problem.peek()) loadQueue();
 }
 
