@@ -23,20 +23,19 @@ import psutil
 
 from morpheus_cli.client.target import Target
 from morpheus_cli.rehearsal import rehearsal
-from morpheus_cli.sellers.runs import store_of
-from morpheus_llm.aws.table import Key
+from morpheus_cli.sellers.runs import queue_of, store_of
 from morpheus_local.deployment import standins_of
 from morpheus_local.standins.bedrock.replies import as_reply, content_block, tokens
 from morpheus_local.standins.bedrock.scripts.seller import answer
 from morpheus_local.state import Deployment, load_deployment
 from morpheus_sales import cost
 from morpheus_sales.identity import Seller
-from morpheus_sales.queues import Message, Queue
+from morpheus_sales.queues import Message
 from morpheus_sales.sellers.days import today
-from morpheus_sales.sellers.indexes import moment
+from morpheus_sales.sellers.indexes import sortable_time
 from morpheus_sales.sellers.records import Record
 from morpheus_sales.sellers.requests import by_user, listings, submit
-from morpheus_sales.sellers.store import Store, item_key
+from morpheus_sales.sellers.store import Store
 
 type Row = tuple[str, float, None, str]
 
@@ -118,7 +117,7 @@ def run(deployment: Deployment, target: Target, size: int, file: Path) -> list[R
     late = _unwritten(store, domains, 20)
     for record in late:  # the schedule would take it up within the hour
         print(f"Left to the schedule: {record.key}. {record.hubspot_error}", file=sys.stderr)
-        store.table.update(item_key(record.key), {"index1_sk": moment(1)}, None, _HAS_A_DUE_TIME)
+        store.update(record.key, {"index1_sk": sortable_time(1)}, None, _HAS_A_DUE_TIME)
     saboteur.invoke("Intake", {})
     assert not _unwritten(store, [record.key for record in late], 120), "A result was lost"
 
@@ -129,7 +128,7 @@ def run(deployment: Deployment, target: Target, size: int, file: Path) -> list[R
         not (research := records[key].research) or (research.researched_at, fetched[key]) != first
         for key, first in saboteur.first_seen.items()
     )
-    dead = sum(_length(target, f"{queue}DeadLetterQueueUrl") for queue in ("Research", "Hubspot"))
+    dead = sum(queue_of(target, f"{name}DeadLetter").backlog() for name in ("Research", "Hubspot"))
     assert (scored + failed, repeated, dead) == (size, 0, 0), (scored, failed, repeated, dead)
     faults = ", ".join(f"{count:,} {fault}" for fault, count in saboteur.done.items())
     return [
@@ -155,11 +154,8 @@ def run_to_the_ceilings(deployment: Deployment, target: Target) -> list[Row]:
     domains = [f"costly-{number}.example" for number in range(4 * THROTTLED_SELLERS)]
     saboteur, store = Saboteur(deployment, target, domains), store_of(target)
     tavily, model = saboteur.standins["tavily"], saboteur.standins["model"]
-    settings, queue = (
-        target.settings.enrichment,
-        Queue(target.output("ResearchQueueUrl"), target.aws),
-    )
-    spent = float((target.table.get(Key.single("day", today())) or {}).get("charged_usd", 0))
+    settings, queue = target.settings.enrichment, queue_of(target, "Research")
+    _, spent = store.days.so_far()
     ceiling = cost.day_ceiling(settings)
     assert store.days.charge(today(), ceiling - spent - USD_LEFT_TODAY, ceiling)
 
@@ -207,14 +203,6 @@ def _billed(saboteur: Saboteur) -> dict[str, float]:
     for text, usd in bills:
         billed[re.findall(r"costly-\d+\.example", text)[0]] += usd
     return billed
-
-
-def _length(target: Target, queue: str) -> int:
-    name = "ApproximateNumberOfMessages"
-    reply = target.aws.sqs.get_queue_attributes(
-        QueueUrl=target.output(queue), AttributeNames=[name]
-    )
-    return int(reply["Attributes"][name])
 
 
 def measure() -> list[Row]:

@@ -50,7 +50,7 @@ def _seed(store: Any, numbers: range) -> None:
         item = {"format": 2, "key": key, "domain": key, "name": name, "status": "scored"}
         item |= {"names": {name}, "search_names": {name}, "research": research.model_dump_json()}
         record = store.read(item)
-        item |= indexes.place(record, store.rubric, store.settings)
+        item |= indexes.rank_attributes(record, store.rubric, store.settings)
         item["score"] = record.score.model_dump_json()
         return {item_key(key): item} | finding.name_items(key, [name])
 
@@ -95,14 +95,8 @@ def measure() -> Iterator[Row]:
                 _seed(store, range(start, size))
                 _save_list(store, str(size), range(size))
                 for label, arguments, exports in _commands(size, Path(home)):
-                    command = [
-                        sys.executable,
-                        "-m",
-                        __name__,
-                        *map(str, arguments),
-                        "--stage",
-                        "local",
-                    ]
+                    command = [sys.executable, "-m", __name__, *map(str, arguments)]
+                    command += ["--stage", "local"]
                     started = time.monotonic()
                     used = json.loads(subprocess.check_output(command).splitlines()[-1])
                     label = f"{size:,} sellers, {label}"

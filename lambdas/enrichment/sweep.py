@@ -66,8 +66,8 @@ def _apply_rubric(config: Config) -> int:
     """Rank stored facts again after the settings change. Nothing is researched."""
     store, count = config.store, 0
     with ThreadPoolExecutor(8) as pool:
-        for keys in batched(indexes.misplaced(store.table, store.rubric), 100):
-            records = list(pool.map(store.in_place, store.load(keys).values()))
+        for keys in batched(indexes.unranked(store.table, store.rubric), 100):
+            records = list(pool.map(store.rerank, store.load(keys).values()))
             config.hubspot_queue.send(Message(id=r.key) for r in records if r.unwritten)
             if (count := count + len(records)) >= MAX_PER_ROUND:
                 break

@@ -11,7 +11,7 @@ from morpheus_cli.dialler_output import print_brief, print_queue
 from morpheus_cli.output import err, out, output_of, print_json
 from morpheus_cli.rehearsal import ModelChoice, rehearsal
 from morpheus_cli.sellers import results, runs
-from morpheus_cli.sellers.intake import Intake
+from morpheus_cli.sellers.upload import Upload
 from morpheus_llm.errors import MorpheusError
 from morpheus_sales.files.sellers import read_sellers
 from morpheus_sales.results import reading
@@ -27,9 +27,9 @@ def run_demo(model: ModelChoice, as_json: bool) -> None:
         os.environ["MORPHEUS_HOME"] = home  # leave a stage from `local up` alone
         with rehearsal(model, {"web.enabled": "false"}) as target:  # nobody could open it in time
             # Sellers first, so that the brief has its company's score.
-            store, intake = runs.store_of(target), Intake.of(read_sellers(SELLERS))
-            listed = lists.new_list(store.table, None, SELLERS, intake.header, intake.rows)
-            run = runs.enrich(target, store, intake, listed, requests.by_user())
+            store, upload = runs.store_of(target), Upload.of(read_sellers(SELLERS))
+            listed = lists.new_list(store.table, None, SELLERS, upload.header, upload.rows)
+            run = runs.enrich(target, store, upload, listed, requests.by_user())
             ranked = reading.best(reading.companies_among(run.rows()), results.SHOWN)
             if not as_json:
                 _heading(f"morpheus enrich {SELLERS.name}")

@@ -55,8 +55,8 @@ def _run(job: Job, batch: list[Message], config: Config) -> list[Message]:
 
 
 def _try_again(messages: list[Message], config: Config) -> list[Message]:
-    spent = [message for message in messages if message.tries >= _MAX_TRIES[message.kind]]
-    for message in set(messages) - set(spent):
+    exhausted = [message for message in messages if message.tries >= _MAX_TRIES[message.kind]]
+    for message in set(messages) - set(exhausted):
         delay = min(config.settings.retry_seconds * 2**message.tries, LONGEST_DELAY)
         config.hubspot_queue.send([message.model_copy(update={"tries": message.tries + 1})], delay)
-    return [message for message in spent if message.kind == "company"]
+    return [message for message in exhausted if message.kind == "company"]

@@ -9,7 +9,9 @@ from morpheus_llm.hubspot import HubSpotError
 _OUTAGE = 12
 
 
-def around_faults(values: Iterable[str], call: Callable[[list[str]], object]) -> dict[str, str]:
+def call_isolating_faults(
+    values: Iterable[str], call: Callable[[list[str]], object]
+) -> dict[str, str]:
     """Make the call for as many values as it works for. Returns the others, with their errors."""
     every = list(values)
     random.shuffle(every)  # so that neighbours that all fail do not always pass for an outage

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
-from enrichment.crm.faults import around_faults
+from enrichment.crm.faults import call_isolating_faults
 from morpheus_llm.hubspot import HubSpot
 from morpheus_sales.sellers.records import Record
 
@@ -24,7 +24,7 @@ class Search:
         self._hubspot = hubspot
         self._terms = {r.key: {(name, value.lower()) for name, value in _terms(r)} for r in records}
         for keys in self._batches():
-            self.failed |= around_faults(keys, self._search)
+            self.failed |= call_isolating_faults(keys, self._search)
 
     def _search(self, keys: list[str]) -> None:
         filters = self._filters(keys)

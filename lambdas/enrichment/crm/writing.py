@@ -34,7 +34,7 @@ def look_up(company_ids: set[str], config: Config) -> set[str]:
 
 def write(keys: set[str], config: Config) -> set[str]:
     store = config.store
-    records = [store.in_place(record) for record in store.load(keys).values() if record.unwritten]
+    records = [store.rerank(record) for record in store.load(keys).values() if record.unwritten]
     try:
         return _write(records, config)
     except MorpheusError as error:
@@ -60,11 +60,13 @@ def _write(records: list[Record], config: Config) -> set[str]:
     failed, refused, absent = set(), set(), []
     for record in records:
         ids = search.ids[record.key]
-        state = _state(record, [companies.found[id] for id in ids if id in companies.found])
-        if error := search.failed.get(record.key) or _first(companies.failed, ids):
+        state = _outcome_in_hubspot(
+            record, [companies.found[id] for id in ids if id in companies.found]
+        )
+        if error := search.failed.get(record.key) or _first_error(companies.failed, ids):
             failed.add(record.key)
             store.note_failed_write(record, error, HOUR)
-        elif reason := _first(companies.refused, ids):
+        elif reason := _first_error(companies.refused, ids):
             refused.add(record.key)
             store.note_failed_write(record, reason, DAY)
         elif state == InHubspot.UNMATCHED and _should_create(record):
@@ -78,20 +80,20 @@ def _write(records: list[Record], config: Config) -> set[str]:
     return failed
 
 
-def _first(errors: dict[str, str], ids: set[str]) -> str | None:
+def _first_error(errors: dict[str, str], ids: set[str]) -> str | None:
     return next((errors[id] for id in sorted(ids) if id in errors), None)
 
 
-def _state(record: Record, companies: list[Company]) -> InHubspot:
-    def is_it(result: Result | None) -> bool:
+def _outcome_in_hubspot(record: Record, companies: list[Company]) -> InHubspot:
+    def is_this_seller(result: Result | None) -> bool:
         return bool(result and result.record and result.record.key == record.key)
 
-    if any(is_it(company.result) for company in companies):
+    if any(is_this_seller(company.result) for company in companies):
         return InHubspot.WRITTEN
     for company in companies:
         # A namesake with a domain of its own is another company, unless the file gave its id.
         may_be = company.id in record.hubspot_ids or not (company.seller and company.seller.domain)
-        if any(map(is_it, company.matches)) or (may_be and company.is_named_like(record)):
+        if any(map(is_this_seller, company.matches)) or (may_be and company.is_named_like(record)):
             return InHubspot.WITHHELD
     return InHubspot.UNMATCHED
 

@@ -1,4 +1,4 @@
-"""One turn at a seller: research it if need be, and decide what a failure leads to."""
+"""One attempt at a seller: research it if need be, and decide what a failure leads to."""
 
 import random
 import time
@@ -34,15 +34,15 @@ def shared_pace(per_minute: float) -> Pace:
     return Pace(per_minute)
 
 
-def take_turn(message: Message, config: Config, pace: Pace) -> bool:
+def handle_message(message: Message, config: Config, pace: Pace) -> bool:
     """False hands the message back to SQS, which counts that towards dead-lettering it."""
     lease = config.settings.scorer_timeout_seconds
     try:
         if record := config.store.claim(message.id, lease):
             Attempt(record, config, pace).run()
         else:
-            # It is with a worker whose own message returns if it dies; or it is done, and that
-            # worker may have died before telling the writer, which ignores what it has written.
+            # Another worker has it, or it is done. If done, that worker may have died before it
+            # told the writer. Telling the writer twice does no harm.
             config.hubspot_queue.send([message])
     except Exception as error:
         if isinstance(error, MorpheusError) and error.code == "throttled":  # by DynamoDB
@@ -54,7 +54,7 @@ def take_turn(message: Message, config: Config, pace: Pace) -> bool:
 
 
 class Attempt:
-    """One turn at a leased seller. It ends in a result, a failure with its reason, or a wait."""
+    """Works on a leased seller. It ends in a result, a failure with its reason, or a wait."""
 
     def __init__(self, record: Record, config: Config, pace: Pace) -> None:
         self.record = record
@@ -72,7 +72,7 @@ class Attempt:
         started = time.monotonic()
         result: Outcome | MorpheusError | None
         try:
-            result = self._work()
+            result = self._find_outcome()
         except MorpheusError as error:
             result = error
         except Exception:
@@ -83,9 +83,9 @@ class Attempt:
         if isinstance(result, MorpheusError) and result.code != "invalid_input":
             self.purchases.save()
         elif result and self.record.has_kept:
-            self.config.store.drop_kept(self.record.key)
+            self.config.store.drop_kept_replies(self.record.key)
             self.record.has_kept = False
-        if outcome := self._after(result) if isinstance(result, MorpheusError) else result:
+        if outcome := self._wait_or_fail(result) if isinstance(result, MorpheusError) else result:
             self._finish(outcome)
         if self.researched:
             self.metrics[Metric.TOKENS] = self.meter.tokens
@@ -93,7 +93,8 @@ class Attempt:
             self.metrics[Metric.LATENCY_MS] = (time.monotonic() - started) * 1000
         emit(self.config.stage, WORKFLOW, self.metrics)
 
-    def _work(self) -> Outcome | None:
+    def _find_outcome(self) -> Outcome | None:
+        """None means that the seller has been put off until later."""
         record, settings = self.record, self.settings
         if record.same_as:
             return Identified(record.same_as)
@@ -122,7 +123,8 @@ class Attempt:
         with deadline(settings.max_seconds):
             return Identified(researcher.identify()) if is_name else Scored(researcher.research())
 
-    def _after(self, error: MorpheusError) -> Outcome | None:
+    def _wait_or_fail(self, error: MorpheusError) -> Outcome | None:
+        """Put the seller off if trying again could help, and otherwise return its failure."""
         logger.warning(error.message, seller=self.record.key, code=error.code)
         attempts, pause = self.record.attempts, self.settings.retry_seconds
         if error.code == "not_configured":
@@ -131,11 +133,8 @@ class Attempt:
             self.metrics[Metric.THROTTLES] = 1
             seconds = min(pause * 2 ** min(self.record.throttles, 12), HOUR) * random.uniform(1, 2)
             self.record.throttles += 1
-            self._wait(
-                error.message,
-                seconds,
-                Status.QUEUED if seconds <= LONGEST_DELAY else Status.WAITING,
-            )
+            status = Status.QUEUED if seconds <= LONGEST_DELAY else Status.WAITING
+            self._wait(error.message, seconds, status)
         elif isinstance(error, DayCeilingReached):
             # Before midnight too: others give back what they reserved, and a ceiling can be raised.
             self._wait(error.message, min(HOUR, DAY - time.time() % DAY), Status.WAITING)
@@ -143,7 +142,7 @@ class Attempt:
             self.metrics[Metric.TOOL_FAILURES] = 1
             self._wait(error.message, HOUR, Status.WAITING)
         elif error.code in _WORTH_RETRYING and attempts < MAX_ATTEMPTS:
-            self._wait(error.message, pause * 2 ** (attempts - 1), counts=True)
+            self._wait(error.message, pause * 2 ** (attempts - 1), uses_an_attempt=True)
         else:
             if error.code != "invalid_input":  # a dead website is no fault of the deployment
                 self.metrics[Metric.ERRORS] = 1
@@ -151,14 +150,18 @@ class Attempt:
         return None
 
     def _wait(
-        self, reason: str, seconds: float, status: Status = Status.QUEUED, counts: bool = False
+        self,
+        reason: str,
+        seconds: float,
+        status: Status = Status.QUEUED,
+        uses_an_attempt: bool = False,
     ) -> None:
         """A new message carries the retry, so that waiting never uses up the old one's receives."""
-        if not counts:
+        if not uses_an_attempt:
             self.record.attempts -= 1
         # A long wait is left to the schedule, and so cannot outlast SQS's retention.
         due = time.time() + (seconds if status == Status.WAITING else LONGEST_QUEUE_WAIT)
-        stored = self.config.store.put_off(self.record, status, reason, due, self.spent)
+        stored = self.config.store.release_for_later(self.record, status, reason, due, self.spent)
         if stored and self.record.refreshing and not stored.refreshing:  # someone has asked since
             self.config.store.request(Listing(stored.seller), stored, Request())
             status, seconds = Status.QUEUED, 0
@@ -170,8 +173,8 @@ class Attempt:
         store, name = self.config.store, self.record
         if isinstance(outcome, Identified):
             # First, so that the name never points at a seller that nobody asked for.
-            name = store.point(name, outcome.domain) or name
-            if name.same_as and not self._pass_on(name):
+            name = store.point_name_at(name, outcome.domain) or name
+            if name.same_as and not self._follow_look_up(name):
                 if name.same_as not in store.unreadable:
                     erasure.erase_name(store.table, name)
                     return
@@ -180,7 +183,7 @@ class Attempt:
             return
         if stored.status == Status.IDENTIFIED:
             if stored.revision > name.revision + 1:  # it was asked for again meanwhile
-                self._pass_on(stored)
+                self._follow_look_up(stored)
             if stored.supplied:
                 store.supply(stored.key, dict.fromkeys(stored.supplied))
         if stored.unwritten:
@@ -188,6 +191,8 @@ class Attempt:
         if stored.research:
             finding.add_name(store, stored, stored.research.name)
 
-    def _pass_on(self, name: Record) -> bool:
+    def _follow_look_up(self, name: Record) -> bool:
         assert name.same_as
-        return requests.pass_on(self.config.store, self.config.research_queue, name, name.same_as)
+        return requests.follow_look_up(
+            self.config.store, self.config.research_queue, name, name.same_as
+        )

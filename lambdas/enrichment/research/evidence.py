@@ -14,7 +14,7 @@ from morpheus_sales.domains import Address, label_of, parse_address
 from morpheus_sales.facts import Fact
 from morpheus_sales.identity import Seller
 from morpheus_sales.settings import ResearchField
-from morpheus_sales.storefronts import place, storefront_url
+from morpheus_sales.storefronts import storefront_id, storefront_url
 from morpheus_sales.values import is_money
 
 _QUOTE_LENGTHS = range(6, 601)
@@ -44,7 +44,7 @@ def is_about(url: str, text: str, seller: Seller) -> bool:
     shop = parse_address(seller.storefront or "")
     if shop is None:
         return False
-    wanted = place(seller.storefront or "")
+    wanted = storefront_id(seller.storefront or "")
     if page.label == shop.label:  # the host's other pages link to many sellers
         return _is_within(page, wanted)
     links = re.findall(rf"(?<![\w.-])[\w.-]*{re.escape(shop.domain)}[^\s\"<>()\[\]]*", text)
@@ -53,17 +53,17 @@ def is_about(url: str, text: str, seller: Seller) -> bool:
 
 def _is_within(address: Address | None, storefront: str) -> bool:
     url = address and storefront_url(address)
-    return bool(url and re.match(rf"{re.escape(storefront)}($|[/?&])", place(url)))
+    return bool(url and re.match(rf"{re.escape(storefront)}($|[/?&])", storefront_id(url)))
 
 
-def without_the_host(claims: Iterable[Claim], storefront: str) -> list[Claim]:
+def without_host_figures(claims: Iterable[Claim], storefront: str) -> list[Claim]:
     """A storefront's page also holds its host's boasts: "Etsy has 2,400 employees"."""
     shop = parse_address(storefront)
     host = re.compile(rf"\b{re.escape(shop.label if shop else storefront)}\b", re.IGNORECASE)
     return [c for c in claims if not (re.fullmatch(NUMBER, c.value) and host.search(c.quote))]
 
 
-def stated(company_names: Iterable[str], pages: Mapping[str, str]) -> list[str]:
+def names_on_pages(company_names: Iterable[str], pages: Mapping[str, str]) -> list[str]:
     """Those of the names that a page holds. A model may echo the name that it was given."""
     text = " ".join(names.words(" ".join(pages.values())))
     cores = {name: " ".join(names.core_words(name)) for name in company_names}
@@ -71,7 +71,7 @@ def stated(company_names: Iterable[str], pages: Mapping[str, str]) -> list[str]:
     return [name for name, core in cores.items() if core and core in text]
 
 
-def verified(
+def verified_facts(
     claims: Iterable[Claim],
     pages: Mapping[str, str],
     fields: Mapping[str, ResearchField],
@@ -80,15 +80,15 @@ def verified(
     """The first claim for each field that its page bears out."""
     facts: dict[str, Fact] = {}
     urls = {url.rstrip("/"): url for url in pages}
-    words_on = cache(lambda url: _words(pages[url]))
+    words_on = cache(lambda url: _comparable(pages[url]))
     for claim in claims:
         url = urls.get(claim.url.strip().rstrip("/"))
         if claim.field in facts or claim.field not in fields or url is None:
             continue
-        if not _holds(words_on(url), claim.quote):
+        if not _has_quote(words_on(url), claim.quote):
             continue
         quote, currency = " ".join(claim.quote.split()), None
-        value = _typed(claim, fields[claim.field])
+        value = _claimed_value(claim, fields[claim.field])
         if is_money(claim.field) and type(value) in (int, float):
             currency = quoted_currency(float(value or 0), claim.currency or "", quote)
             value = value if currency else None
@@ -99,21 +99,21 @@ def verified(
     return facts
 
 
-def _words(text: str) -> str:
+def _comparable(text: str) -> str:
     """Models change case, quote marks and spacing as they copy."""
     folded = unicodedata.normalize("NFKC", text).casefold()
     return " ".join(re.findall(rf"{NUMBER}|[^\W\d_]+|[$£¥₹₩₺₪€]", folded))
 
 
-def _holds(page_words: str, quote: str) -> bool:
-    words = _words(quote)
+def _has_quote(page_words: str, quote: str) -> bool:
+    words = _comparable(quote)
     # Whole words, so that "200 staff" is not found in "1,200 staff".
     whole = rf"(?<![a-z0-9.,]){re.escape(words)}(?![a-z0-9.,])"
     long_enough = len(words) in _QUOTE_LENGTHS and len(quote) < 2 * _QUOTE_LENGTHS.stop
     return long_enough and bool(re.search(whole, page_words))
 
 
-def _typed(claim: Claim, field: ResearchField) -> bool | int | float | str | None:
+def _claimed_value(claim: Claim, field: ResearchField) -> bool | int | float | str | None:
     text = " ".join(claim.value.split())
     if field.type == "boolean":
         return {"true": True, "yes": True, "false": False, "no": False}.get(text.lower())

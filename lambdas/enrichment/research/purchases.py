@@ -75,7 +75,7 @@ class Purchases:
 
     def load(self) -> None:
         """Read what earlier attempts kept. DynamoDB can take days to delete an expired item."""
-        kept = self._store.kept(self._record) if self._record.has_kept else None
+        kept = self._store.kept_replies(self._record) if self._record.has_kept else None
         if kept and kept["expires_at"] > time.time():
             self.replies = _REPLIES.validate_json(zlib.decompress(bytes(kept["replies"])))
             self._first_bought_at = int(kept["expires_at"]) - KEPT_SECONDS
@@ -90,6 +90,8 @@ class Purchases:
             }
             packed = zlib.compress(_REPLIES.dump_json(replies))
             if len(packed) <= MAX_KEPT_BYTES:
-                self._store.keep(self._record, packed, int(self._first_bought_at) + KEPT_SECONDS)
+                self._store.keep_replies(
+                    self._record, packed, int(self._first_bought_at) + KEPT_SECONDS
+                )
                 self._unsaved = False
             length //= 2

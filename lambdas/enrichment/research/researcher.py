@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from enrichment.config import Config
-from enrichment.research.evidence import Claim, stated, verified, without_the_host
+from enrichment.research.evidence import Claim, names_on_pages, verified_facts, without_host_figures
 from enrichment.research.metering import Meter
 from enrichment.research.pace import Pace
 from enrichment.research.purchases import Purchases
@@ -73,9 +73,7 @@ class Researcher:
         """The domain of a seller that is known only by name."""
         seller = self._seller
         if sites := asyncio.run(self._web.candidates()):
-            known = _lines(
-                Company=seller.name, Country=seller.country, Storefront=seller.storefront
-            )
+            known = _lines(Company=seller.name, Country=seller.country)
             listed = "\n".join(f'<site domain="{d}">{text}</site>' for d, text in sites.items())
             answer = self._ask(_IDENTIFY, f"{known}\n{listed}", Identity, [])
             address = parse_address(answer.domain)
@@ -91,7 +89,7 @@ class Researcher:
         seller, fields = self._seller, self._settings.active_fields
         storefront = None if seller.domain else seller.storefront
         site = seller.domain or storefront or ""
-        pages = asyncio.run(self._web.opening())
+        pages = asyncio.run(self._web.first_pages())
         if not pages:
             message = f"No page on or about {site} could be read. Check the website."
             raise MorpheusError("invalid_input", message)
@@ -104,16 +102,16 @@ class Researcher:
         findings = self._ask(_RESEARCH + field_lines, prompt, Findings, self._web.tools())
         name, claims = findings.company_name.strip(), findings.claims
         if storefront:
-            claims = without_the_host(claims, storefront)
+            claims = without_host_figures(claims, storefront)
             if names.same_core(name, label_of(registrable_domain(storefront) or "")):
                 name = ""  # a closed storefront leads to its host's front page
-        facts = verified(claims, self._web.pages, fields, self._purchases.retrieved_on)
+        facts = verified_facts(claims, self._web.pages, fields, self._purchases.retrieved_on)
         if not (facts and name):
             message = f"The pages bear out nothing about a company at {site}. Check the website."
             raise MorpheusError("invalid_input", message)
         given = [name, *(findings.other_names or [])[:_MAX_OTHER_NAMES]]
         given = [" ".join(each.split())[: names.MAX_NAME_LENGTH] for each in given]
-        found = stated(given, self._web.pages)
+        found = names_on_pages(given, self._web.pages)
         name = found[0] if found else site
         return Research(
             name=name,

@@ -19,7 +19,7 @@ from morpheus_sales.cost import CHARACTERS_PER_TOKEN
 from morpheus_sales.domains import parse_address, registrable_domain
 from morpheus_sales.identity import Seller, locate
 from morpheus_sales.settings import EnrichmentSettings
-from morpheus_sales.storefronts import place
+from morpheus_sales.storefronts import storefront_id
 
 MAX_QUERY_LENGTH = 400
 # After these, Tavily may be working and only the one page at fault.
@@ -51,19 +51,18 @@ class Web:
     async def candidates(self) -> dict[str, str]:
         """For a seller known only by name: the sites that might be its own, and what each says."""
         name, found = self._seller.name, {}
-        hints = (self._seller.country, self._seller.storefront and place(self._seller.storefront))
-        query = " ".join([f'"{name}"', *filter(None, hints), "official website"])
+        query = " ".join(filter(None, [f'"{name}"', self._seller.country, "official website"]))
         for result in await self._search(query, max_results=10):
             domain, _ = locate(name, filter(None, [parse_address(result.url)]))
             if domain and domain not in found:
                 found[domain] = " ".join((result.content or "").split())[:500]
         return found
 
-    async def opening(self) -> str:
+    async def first_pages(self) -> str:
         """The calls that every seller needs, made at once and without the model."""
         seller = self._seller
         home = f"https://{seller.domain}" if seller.domain else seller.storefront or ""
-        site = seller.domain or place(home)
+        site = seller.domain or storefront_id(home)
         host = [seller.domain or registrable_domain(home)]
         subject = f'"{seller.name}" {site}' if seller.name else site
         wanted = ", ".join(self._settings.active_fields).replace("_", " ")
@@ -81,14 +80,16 @@ class Web:
         if failures := [reply for reply in searches if isinstance(reply, BaseException)]:
             raise failures[0]
         # In a fixed order, and with what earlier attempts' follow-ups bought.
-        self._keep(r for _, reply in sorted(self._purchases.replies.items()) for r in reply)
+        self._keep_pages(r for _, reply in sorted(self._purchases.replies.items()) for r in reply)
         if isinstance(home_page, BaseException):
             page_fault = isinstance(home_page, MorpheusError) and home_page.code in _PAGE_FAULTS
             if not (page_fault and self.pages):
                 raise home_page
         characters = self._characters_left // 2
         tags = sum(len(f'<page url="{url}"></page>') for url in self.pages)  # paid for as well
-        return self._show(self.pages, self._topics, max(characters - tags, characters // 2))
+        return self._passages_for_model(
+            self.pages, self._topics, max(characters - tags, characters // 2)
+        )
 
     async def _read_home(self, url: str) -> list[Result]:
         with deadline(self._settings.max_seconds / 3):  # a page that hangs leaves time for the rest
@@ -121,15 +122,16 @@ class Web:
         characters = self._characters_left // calls_left
         self._characters_left -= characters  # now, because follow-ups can run together
         try:
-            # The turn is paid for by later sellers, so that waiting never eats this one's time.
+            # The call counts towards the rate, but later sellers do the waiting: this one's
+            # deadline is already running.
             self._pace.reserve(1, longest_wait=float("inf"))
-            urls = self._keep(await self._call(name, **arguments))
+            urls = self._keep_pages(await self._call(name, **arguments))
         except MorpheusError as error:
             if error.code != "invalid_input":  # the model can mend its own arguments
                 self.failure = error
             return f"The call failed: {error.message}"
         self._characters_left += characters
-        shown = self._show(urls, topics + self._topics, characters)
+        shown = self._passages_for_model(urls, topics + self._topics, characters)
         return shown or "Nothing new was found about this company."
 
     async def _search(self, query: str, **arguments: Any) -> list[Result]:
@@ -139,7 +141,7 @@ class Web:
         self._calls += 1
         return await self._purchases.buy(self._tavily, name, arguments)
 
-    def _keep(self, results: Iterable[Result]) -> list[str]:
+    def _keep_pages(self, results: Iterable[Result]) -> list[str]:
         kept = []
         for result in results:
             text = f"{result.raw_content or ''}\n\n{result.content or ''}"
@@ -152,7 +154,7 @@ class Web:
                 kept.append(result.url)
         return kept
 
-    def _show(self, urls: Iterable[str], topics: list[str], characters: int) -> str:
+    def _passages_for_model(self, urls: Iterable[str], topics: list[str], characters: int) -> str:
         every = (passage for url in urls for passage in passages.split(url, self.pages[url]))
         unseen = (passage for passage in every if passage.text not in self._shown)
         chosen = sorted(passages.choose(unseen, topics, characters))

@@ -26,7 +26,7 @@ def known_prices(
 
 
 def model_usd(settings: "EnrichmentSettings", usage: Mapping[str, int]) -> float:
-    """Of one call."""
+    """What one model call with this usage costs."""
     read = sum(count for kind, count in usage.items() if kind.lower().endswith("inputtokens"))
     return cost_usd(usage, known_prices(settings, read) or UNKNOWN_MODEL_PRICES)
 

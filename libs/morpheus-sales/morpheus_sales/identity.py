@@ -8,7 +8,7 @@ from morpheus_sales import names
 from morpheus_sales.countries import country_code
 from morpheus_sales.domains import Address, label_of, parse_address
 from morpheus_sales.facts import Research
-from morpheus_sales.storefronts import place, storefront_url
+from morpheus_sales.storefronts import storefront_id, storefront_url
 
 _NAME, _STOREFRONT = "name:", "shop:"
 _FORMAT_1_FORMS = {"bv", "co", "corp", "gmbh", "inc", "limited", "llc", "ltd", "plc", "pty"}
@@ -27,7 +27,7 @@ class Seller:
         if self.domain:
             return self.domain
         if self.storefront:
-            return _STOREFRONT + place(self.storefront)
+            return _STOREFRONT + storefront_id(self.storefront)
         return name_key(self.name, self.country)
 
     @property
@@ -74,6 +74,7 @@ def _is_own_subdomain(address: Address, name: str) -> bool:
 
 
 def _is_someone_elses(address: Address, name: str) -> bool:
+    """Whether the domain is a marketplace's or a mail provider's, rather than this company's."""
     if address.is_shared:
         return bool(storefront_url(address)) or not names.same_core(name, address.label)
     if address.is_free_mail:  # that list holds ordinary companies too
@@ -111,7 +112,7 @@ def keys_for(text: str) -> list[str]:
     if address.is_email:
         return [name_key(text) if address.is_free_mail or address.is_shared else address.domain]
     page = storefront_url(address)
-    keys = [_STOREFRONT + place(page)] if page else []
+    keys = [_STOREFRONT + storefront_id(page)] if page else []
     if page and address.is_shared:
         return keys
     subdomain = [f"{address.subdomain}.{address.domain}"] if address.subdomain else []
@@ -133,18 +134,18 @@ def keys_in_format_1(seller: Seller | str) -> list[str]:
         seller = Seller(seller, address.domain if address and not address.is_shared else None)
     if seller.domain:
         return [seller.domain]
-    return [_NAME + name] if (name := plain_name(seller.name)) else []
+    return [_NAME + name] if (name := search_name(seller.name)) else []
 
 
-def plain_name(name: str) -> str:
-    """A name as format 1 keyed it. It serves to search by, and never to merge."""
+def search_name(name: str) -> str:
+    """A name without its legal form, as format 1 keyed it. It finds sellers, and merges none."""
     words = names.words(name)
     while len(words) > 1 and words[-1] in _FORMAT_1_FORMS:
         words.pop()
     return " ".join(words)[: names.MAX_NAME_LENGTH]
 
 
-def mismatch(seller: Seller, research: Research) -> str | None:
+def mismatch_reason(seller: Seller, research: Research) -> str | None:
     """Why the research is not about the company that this row or record names, if it is not."""
     owner = research.owner or research.name
     known_as = [name for name in (owner, research.name, *research.other_names) if name]
@@ -173,7 +174,7 @@ def mismatch(seller: Seller, research: Research) -> str | None:
     )
 
 
-def namesake(key: str, others: Iterable[str], research: Research) -> str | None:
+def namesake_reason(key: str, others: Iterable[str], research: Research) -> str | None:
     """Why the site that a name's look-up found may be a namesake's, if it may be.
 
     `key` is that name's, and `others` are those of all the names that led to this site.
@@ -181,6 +182,7 @@ def namesake(key: str, others: Iterable[str], research: Research) -> str | None:
     name, country = _name_and_country(key)
     rivals = [_name_and_country(other) for other in others]
     based = research.facts.get("country")
+    # Where research does not say, names of several countries or forms cannot all be right.
     if found := based and country_code(str(based.value)):
         differs = country not in (None, found)
     else:

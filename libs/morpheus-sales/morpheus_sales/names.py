@@ -1,4 +1,7 @@
-"""Comparing companies' names. Sameness makes a key; likeness only ever withholds a warning."""
+"""Comparing companies' names.
+
+Only names that are the same share a key. Names that are merely alike are never merged.
+"""
 
 import re
 import string

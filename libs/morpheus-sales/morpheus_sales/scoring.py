@@ -66,20 +66,20 @@ def verdicts(facts: Mapping[str, Fact], settings: EnrichmentSettings) -> list[Ve
     facts = usable_facts(facts, settings)
     values = {field: value_of(fact, settings) for field, fact in facts.items()}
 
-    def verdict(field: str, wanted: str, weight: int, met: bool, bars: bool = False) -> Verdict:
+    def verdict(field: str, wanted: str, weight: int, met: bool, veto: bool = False) -> Verdict:
         return Verdict(
-            label=_label(field),
+            label=field.replace("_", " "),
             field=field,
             text=text_of(facts[field], settings) if field in facts else None,
             wanted=wanted,
             points=weight if met else 0,
             weight=weight,
             state="met" if met else "unknown" if values.get(field) is None else "unmet",
-            disqualifies=bars,
+            disqualifies=veto,
         )
 
     return [
-        verdict(field, f"not {_wanted(condition)}", 0, met=False, bars=True)
+        verdict(field, f"not {_wanted(condition)}", 0, met=False, veto=True)
         for field, condition in settings.disqualifiers.items()
         if meets(field, values.get(field), condition)
     ] + [
@@ -136,7 +136,3 @@ def _wanted(condition: Condition) -> str:
     if condition.max is None:
         return f"at least {condition.min:,.15g}"
     return f"{condition.min:,.15g} to {condition.max:,.15g}"
-
-
-def _label(field: str) -> str:
-    return field.replace("_", " ")

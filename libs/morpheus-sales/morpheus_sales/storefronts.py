@@ -39,7 +39,7 @@ def storefront_url(address: Address) -> str | None:
     return url if len(url) <= MAX_LENGTH and not re.search(r'[\s"<>]', url) else None
 
 
-def place(url: str) -> str:
+def storefront_id(url: str) -> str:
     """A storefront's URL without what may vary: `etsy.com/shop/oakandember`."""
     address = parse_address(url)
     if address is None:

@@ -11,7 +11,7 @@ from morpheus_llm.aws.table import Table
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.trial import before_writing_to
 from morpheus_sales.queues import Queue
-from morpheus_sales.results.browsing import Browser
+from morpheus_sales.results.browsing import BoundedSearch
 from morpheus_sales.results.filters import Filter
 from morpheus_sales.results.result import Result
 from morpheus_sales.sellers import corrections, indexes, lists
@@ -79,14 +79,14 @@ class SellersWorkflow(_SellerWorkflow[Search, Sellers]):
         settings, every_list = store.settings, lists.every_list(store.table)
         listed = lists.find_list(store.table, input.list) if input.list else None
         only = Filter.of(settings, input.tier, input.where, listed.header if listed else ())
-        browser = Browser(store, only, input.query)
-        found = browser.best(listed, input.limit + 1)
-        is_empty = not (found or indexes.any_placed(store.table))
+        search = BoundedSearch(store, only, input.query)
+        found = search.best(listed, input.limit + 1)
+        is_empty = not (found or indexes.any_ranked(store.table))
         return Sellers(
             state="off" if not is_on else "empty" if is_empty else "ready",
             sellers=[SellerRow.of(result) for result in found[: input.limit]],
             more=len(found) > input.limit,
-            complete=browser.complete,
+            complete=search.complete,
             lists=[ListName(name=each.name, rows=each.rows) for each in every_list],
             tiers=indexes.groups(settings),
             fields=FieldChoice.all_in(settings),
@@ -116,8 +116,8 @@ class CorrectWorkflow(_SellerWorkflow[Correction, Seller]):
 
     def _correct(self, input: Correction, by: str, queue: Queue) -> Seller:
         store, record = self.find(input)
-        if doubt := record.doubt(input.name or record.listed_name, input.key):
-            message = f"{doubt} Until that is settled, its facts cannot be corrected."
+        if reason := record.review_reason(input.name or record.listed_name, input.key):
+            message = f"{reason} Until that is settled, its facts cannot be corrected."
             raise MorpheusError("invalid_input", message)
         values = {input.field: input.value}
         record = corrections.correct(store, record, values, by, caller=self.ctx.caller_key)

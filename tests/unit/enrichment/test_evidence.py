@@ -3,7 +3,7 @@ from datetime import date
 import pytest
 
 from enrichment.research import passages
-from enrichment.research.evidence import Claim, is_about, verified
+from enrichment.research.evidence import Claim, is_about, verified_facts
 from enrichment.research.pace import Pace
 from morpheus_llm.errors import MorpheusError
 from morpheus_sales.identity import Seller
@@ -19,7 +19,7 @@ PAGE = (
 
 def kept(field, value, quote, url=URL):
     claim = Claim(field=field, value=value, url=url, quote=quote)
-    facts = verified([claim], {URL: PAGE}, EnrichmentSettings().fields, date(2027, 1, 2))
+    facts = verified_facts([claim], {URL: PAGE}, EnrichmentSettings().fields, date(2027, 1, 2))
     return facts[field].value if facts else None
 
 
@@ -122,7 +122,7 @@ def test_a_currency_sign_cannot_be_swapped_in_a_quote():
 def revenue(page, quote, value, currency):
     field = "annual_revenue_usd"
     claim = Claim(field=field, value=str(value), url=URL, quote=quote, currency=currency)
-    facts = verified([claim], {URL: page}, EnrichmentSettings().fields, date(2027, 1, 2))
+    facts = verified_facts([claim], {URL: page}, EnrichmentSettings().fields, date(2027, 1, 2))
     return (facts[field].value, facts[field].currency) if facts else None
 
 

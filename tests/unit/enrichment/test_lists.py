@@ -296,7 +296,7 @@ def test_forgetting_asks_which_namesake(stage, pipeline):
     assert [seller["domain"] for seller in shown()] == ["a.example"]
 
 
-@pytest.mark.parametrize("when", ["model", "point", "request"])
+@pytest.mark.parametrize("when", ["model", "point_name_at", "request"])
 def test_forgetting_during_a_look_up_leaves_nothing(pipeline, standins, monkeypatch, when):
     store = pipeline.store
     pipeline.ask(Seller("Acme", None))

@@ -145,8 +145,8 @@ def test_forgetting_takes_kept_pages_even_from_a_worker_under_way(pipeline, sell
     assert item(pipeline, f"kept#{key}")
     erasure.forget(pipeline.store, key)
     assert not item(pipeline, f"kept#{key}")
-    pipeline.store.keep(working, b"pages", 0)
-    pipeline.store.put_off(working, "queued", "", 0, 0)
+    pipeline.store.keep_replies(working, b"pages", 0)
+    pipeline.store.release_for_later(working, "queued", "", 0, 0)
     assert not item(pipeline, f"kept#{key}")
 
 

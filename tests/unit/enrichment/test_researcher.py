@@ -11,7 +11,7 @@ from morpheus_llm.errors import MorpheusError
 from morpheus_llm.providers import ClaudeAgentService
 from morpheus_llm.tools.mcp import SharedMCP
 from morpheus_local.standins.bedrock.replies import ToolCall
-from morpheus_sales.identity import Seller, mismatch
+from morpheus_sales.identity import Seller, mismatch_reason
 
 SHOP = "https://www.etsy.com/shop/fern-wool"
 
@@ -52,8 +52,8 @@ def test_a_storefront_is_researched_without_its_hosts_or_neighbours_pages(
     seller = Seller("Fern Wool", None, storefront=url)
     research = researcher(seller).research()
     assert research.facts["sells_on_marketplaces"].value is True
-    assert mismatch(seller, research) is None
-    assert mismatch(Seller("Oak Teas", None, storefront=url), research)
+    assert mismatch_reason(seller, research) is None
+    assert mismatch_reason(Seller("Oak Teas", None, storefront=url), research)
     shown = json.dumps(standins["model"].requests)
     assert "outlet" not in shown.lower() and "/about" not in shown
 
@@ -68,8 +68,8 @@ def test_a_closed_storefront_is_not_scored_as_its_host(researcher, standins):
 def test_a_marketplace_that_no_list_knows_is_a_mismatch(researcher, standins):
     standins["tavily"].marketplaces = ["bazaar.example"]
     research = researcher(Seller("Bazaar Rugs", "bazaar.example")).research()
-    assert "run by Bazaar" in mismatch(Seller("Bazaar Rugs", "bazaar.example"), research)
-    assert mismatch(Seller("Bazaar Ltd", "bazaar.example"), research) is None
+    assert "run by Bazaar" in mismatch_reason(Seller("Bazaar Rugs", "bazaar.example"), research)
+    assert mismatch_reason(Seller("Bazaar Ltd", "bazaar.example"), research) is None
 
 
 def test_a_name_that_the_model_only_echoes_is_not_the_owners(researcher, standins):
@@ -78,7 +78,7 @@ def test_a_name_that_the_model_only_echoes_is_not_the_owners(researcher, standin
     findings = {"company_name": "Oak Teas", "other_names": ["Oak Teas Ltd"], "claims": [claim]}
     standins["model"].script(ToolCall("Findings", findings))
     seller = Seller("Oak Teas", "bazaar.example")
-    assert "not Oak Teas" in mismatch(seller, researcher(seller).research())
+    assert "not Oak Teas" in mismatch_reason(seller, researcher(seller).research())
 
 
 def test_a_subdomain_is_researched_apart_from_its_platform(researcher):

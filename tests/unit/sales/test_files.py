@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from morpheus_llm.errors import MorpheusError
 from morpheus_sales.files.sellers import read_sellers
 from morpheus_sales.identity import Seller
+from morpheus_sales.labels import column_labels
 from tests.cli import morpheus
 
 CLEAN = "Company,Website\nCafé Olmo,olmo.com\nAcme,acme.com\n"
@@ -127,6 +128,11 @@ def test_every_row_keeps_its_cells_and_its_own_name_and_id(read):
     assert (file.sellers[0].hubspot_ids, file.merged) == ({"1", "2", "3"}, 2)
 
 
+def test_no_two_columns_share_a_label():
+    labels = column_labels(["Note (3)", "Note", "Note", ""])
+    assert labels == ["Note (3)", "Note", "Note (3) (3)", "Column (4)"]
+
+
 def test_one_oversized_row_fails_alone(read):
     file = read(f"Company,Note\nAcme,{'x' * 200_000}\nBorel,\n")
     assert pairs(file) == [("Borel", None)]
@@ -145,7 +151,7 @@ def test_one_oversized_row_fails_alone(read):
 def test_an_older_encoding_is_recognised_and_named(read, encoding, text):
     file = read(text.encode(encoding))
     assert [row.cells for row in file.rows] == [line.split(";") for line in text.split("\n")[1:]]
-    assert "--encoding" in file.doubts[0]
+    assert "--encoding" in file.warnings[0]
 
 
 def test_an_encoding_can_be_given(tmp_path):
@@ -252,7 +258,7 @@ def test_a_wider_data_row_that_reads_like_a_header_does_not_replace_it(read):
 def test_a_website_that_cannot_be_used_is_reported(read):
     file = read('Company,Website\nAcme,"www.acme,com"\nMr.Coffee,\n')
     assert pairs(file) == [("Acme", None), ("Mr.Coffee", None)]
-    assert [doubt[:6] for doubt in file.doubts] == ["Row 2:"]
+    assert [warning[:6] for warning in file.warnings] == ["Row 2:"]
 
 
 def test_the_reps_email_names_no_seller(read):

@@ -8,7 +8,7 @@ from morpheus_sales.countries import same_country
 from morpheus_sales.currencies import Rates
 from morpheus_sales.facts import Research
 from morpheus_sales.files.sellers import read_sellers
-from morpheus_sales.identity import Seller, keys_for, keys_in_format_1, mismatch
+from morpheus_sales.identity import Seller, keys_for, keys_in_format_1, mismatch_reason
 
 
 @pytest.fixture
@@ -135,7 +135,7 @@ def research(name, **more):
     ],
 )
 def test_research_counts_only_for_the_company_that_runs_the_site(listed, found, same):
-    reason = mismatch(Seller(listed, "site.example"), found)
+    reason = mismatch_reason(Seller(listed, "site.example"), found)
     assert reason is None if same else f"run by {found.owner or found.name}" in reason
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from morpheus_cli.commands.results import OutputOption, pairs
+from morpheus_cli.commands.results import OutputOption, parse_pairs
 from morpheus_cli.output import JsonOption, StageOption, connect, err, out, plain, print_json
 from morpheus_llm.errors import MorpheusError
 
@@ -62,7 +62,7 @@ def enrich(
         check_path(output)
         if output.resolve() == file.resolve():
             raise MorpheusError("invalid_input", f"--output would overwrite {file}. Rename it.")
-    fields = pairs(field, "FIELD=HEADING")
+    fields = parse_pairs(field, "FIELD=HEADING")
     named = {"name": name_column, "website": website_column, "email": email_column}
     chosen = {role: heading for role, heading in named.items() if heading}
     with _without_cycle_collection():
@@ -74,12 +74,8 @@ def enrich(
     elif not found.sellers:
         raise MorpheusError("invalid_input", f"{file} has no row with a name, website or email.")
     else:
-        _run(
-            found,
-            file,
-            stage,
-            _Options(list_name, fields, force, create_companies, output, as_json),
-        )
+        options = _Options(list_name, fields, force, create_companies, output, as_json)
+        _run(found, file, stage, options)
 
 
 @contextmanager
@@ -99,9 +95,8 @@ def _describe(found: "SellerFile") -> None:
         f" Rows that repeat a seller: {found.merged:,}. Rows skipped: {len(found.skipped):,}."
     )
     skipped = (f"  Row {row['row']}: {row['reason']}" for row in found.skipped)
-    typer.echo(
-        plain("\n".join([summary, *skipped, *(f"  {doubt}" for doubt in found.doubts)])), err=True
-    )  # rich is slow on long lists
+    warnings = (f"  {warning}" for warning in found.warnings)
+    typer.echo(plain("\n".join([summary, *skipped, *warnings])), err=True)  # rich is too slow here
 
 
 def _preview(found: "SellerFile", stage: str, as_json: bool) -> None:
@@ -140,29 +135,29 @@ class _Options:
 
 def _run(found: "SellerFile", file: Path, stage: str, options: _Options) -> None:
     from morpheus_cli.sellers import exports, runs
-    from morpheus_cli.sellers.intake import Intake
+    from morpheus_cli.sellers.upload import Upload
     from morpheus_sales.sellers import lists, requests
 
-    target, intake = connect(stage), Intake.of(found)
+    target, upload = connect(stage), Upload.of(found)
     store = runs.store_of(target)
     if options.create_companies and not store.settings.write_to_hubspot:
         message = "--create-companies needs enrichment.write_to_hubspot, which this stage has off."
         raise MorpheusError("invalid_input", message)
     listed = lists.new_list(
-        store.table, options.list_name, file.resolve(), intake.header, intake.rows
+        store.table, options.list_name, file.resolve(), upload.header, upload.rows
     )
-    notes = [f"Row {row['row']}: {row['reason']}" for row in intake.oversized]
+    notes = [f"Row {row['row']}: {row['reason']}" for row in upload.oversized]
     if options.fields:
-        notes += intake.supply(options.fields, listed.name, runs.user_of(target), store.settings)
+        notes += upload.supply(options.fields, listed.name, runs.user_of(target), store.settings)
     typer.echo(plain("\n  ".join([f"List: {listed.name}", *notes])), err=True)
     how = requests.by_user(options.force, options.create_companies)
     try:
-        run = runs.enrich(target, store, intake, listed, how)
+        run = runs.enrich(target, store, upload, listed, how)
     except KeyboardInterrupt:
         again = "again without --force" if options.force else "again"
         err.print(f"Stopped. Queued sellers carry on; run the command {again} to resume.")
         raise typer.Exit(130) from None
-    failed = _report(run, found.skipped + intake.oversized, options.as_json)
+    failed = _report(run, found.skipped + upload.oversized, options.as_json)
     if options.output:
         export = exports.Export(store.settings, listed.header, listed.name, bool(target.local))
         export.write(run.rows(), options.output)

@@ -27,7 +27,7 @@ OutputOption = Annotated[
 ]
 
 
-def pairs(texts: list[str] | None, shape: str) -> dict[str, str]:
+def parse_pairs(texts: list[str] | None, shape: str) -> dict[str, str]:
     if wrong := [text for text in texts or [] if "=" not in text]:
         raise MorpheusError("invalid_input", f"Write {wrong[0]!r} as {shape}.")
     return {name.strip(): value for name, value in (text.split("=", 1) for text in texts or [])}
@@ -67,7 +67,7 @@ def results(
     listed = lists.find_list(store.table, list_name) if list_name else None
     only = Filter.of(store.settings, tier, where or [], listed.header if listed else ())
     most = limit if output or as_json else (limit or shown.SHOWN) + 1
-    one = reading.one(store, seller) if seller else None
+    one = reading.one_seller(store, seller) if seller else None
     found = [one] if one else reading.search(store, listed, only, most)
     if output:
         header = listed.header if listed else lists.earlier_headings(store.table)
@@ -112,15 +112,10 @@ def show_lists(
         return report(f"Deleted {gone.name}. Rows: {gone.rows:,}.", as_json, deleted=gone.name)
     for warning in lists.unreadable(table):
         err.print(plain(warning), style="yellow")
-    every = [(each, datetime.fromtimestamp(each.saved_at)) for each in lists.every_list(table)]
+    every = [(e, datetime.fromtimestamp(e.saved_at).astimezone()) for e in lists.every_list(table)]
     if as_json:
         data = [
-            {
-                "name": e.name,
-                "rows": e.rows,
-                "columns": e.header,
-                "saved_at": at.astimezone().isoformat(),
-            }
+            {"name": e.name, "rows": e.rows, "columns": e.header, "saved_at": at.isoformat()}
             for e, at in every
         ]
         return print_json({"lists": data})
@@ -153,13 +148,15 @@ def correct(
     from morpheus_sales.results.result import Result
     from morpheus_sales.sellers import corrections, finding
 
-    if not ((given := pairs(values, "FIELD=VALUE")) or owner):
+    if not ((given := parse_pairs(values, "FIELD=VALUE")) or owner):
         raise MorpheusError("invalid_input", "Give FIELD=VALUE, such as employees=40, or --owner.")
     target = connect(stage)
     store = runs.store_of(target)
     record = finding.find(store, seller)
     if not owner and (wrong := finding.wrongly_listed(record, seller)):
-        raise MorpheusError("invalid_input", f"{record.doubt(min(wrong))} Or add --owner NAME.")
+        raise MorpheusError(
+            "invalid_input", f"{record.review_reason(min(wrong))} Or add --owner NAME."
+        )
     record = corrections.correct(store, record, given, runs.user_of(target), owner or ())
     if target.settings.enrichment.enabled:
         corrections.send_to_hubspot(record, runs.queue_of(target, "Hubspot"))

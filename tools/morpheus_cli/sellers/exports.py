@@ -8,12 +8,13 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from importlib.resources import files
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
 from morpheus_llm.errors import MorpheusError
-from morpheus_sales.files.workbook import value_in
+from morpheus_sales.files.workbook import typed_value
 from morpheus_sales.properties import PREFIX
 from morpheus_sales.results.result import Result
 from morpheus_sales.scoring import UNRATED
@@ -21,9 +22,10 @@ from morpheus_sales.settings import EnrichmentSettings
 
 FORMATS = (".csv", ".xlsx", ".jsonl", ".html")
 _SUMMARY = ("name", "domain", "status", "reason", "score", "possible", "tier", "coverage")
-_OURS = (*_SUMMARY, "reasons", "researched_at", "storefront", "hubspot", "extra_cells")
+_OUR_COLUMNS = (*_SUMMARY, "reasons", "researched_at", "storefront", "hubspot", "extra_cells")
 _DATES = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss", time: "hh:mm:ss"}
 _XLSX_ROWS, _XLSX_COLUMNS, _XLSX_CELL = 1_048_576, 16_384, 32_767
+_CUT = f"a cell was cut to the {_XLSX_CELL:,} characters that xlsx holds; see .csv"
 
 
 def check_path(path: Path) -> None:
@@ -47,7 +49,7 @@ class Export:
         writers = {".csv": self._csv, ".xlsx": self._xlsx, ".jsonl": self._jsonl}
         draft = path.with_name(f".{uuid4().hex[:8]}{path.suffix}")
         try:
-            writers.get(path.suffix.lower(), self._report)(self._counted(results), draft)
+            writers.get(path.suffix.lower(), self._html)(self._counted(results), draft)
             draft.replace(path)
         except OSError as error:
             message = f"Cannot write {path}: {error.strerror}."
@@ -63,7 +65,7 @@ class Export:
 
     def _table(self, results: Iterable[Result], typed: bool = False) -> Iterator[list[Any]]:
         fields = self.settings.active_fields
-        ours = [*_OURS, *(name + suffix for name in fields for suffix in ("", "_source"))]
+        ours = [*_OUR_COLUMNS, *(name + suffix for name in fields for suffix in ("", "_source"))]
         ours = [PREFIX + heading for heading in ours]
         # An export that is enriched again gets fresh values in place of those that it had.
         kept = [index for index, heading in enumerate(self.header) if heading not in ours]
@@ -72,7 +74,7 @@ class Export:
             theirs: list[Any] = list(result.row.cells) if result.row else []
             extra = theirs[len(result.header) :]
             for index in result.row.typed if typed and result.row else ():
-                theirs[index] = value_in(theirs[index])
+                theirs[index] = typed_value(theirs[index])
             if not self.list_name:
                 columns = result.columns
                 theirs = [columns.get(heading, "") for heading in self.header]
@@ -89,7 +91,9 @@ class Export:
     def _csv(self, results: Iterable[Result], path: Path) -> None:
         # Excel takes a CSV for UTF-8 only if it starts with a byte order mark.
         with path.open("w", encoding="utf-8-sig", newline="") as file:
-            csv.writer(file).writerows(map(_inert, cells) for cells in self._table(results))
+            csv.writer(file).writerows(
+                map(_escape_formula, cells) for cells in self._table(results)
+            )
 
     def _xlsx(self, results: Iterable[Result], path: Path) -> None:
         from xlsxwriter import Workbook
@@ -98,17 +102,14 @@ class Export:
             sheet = book.add_worksheet("Sellers")
             formats = {kind: book.add_format({"num_format": f}) for kind, f in _DATES.items()}
             sheet.freeze_panes(1, 0)
-            for row, cells in enumerate(self._table(results, typed=True)):
-                longest = max((len(cell) for cell in cells if isinstance(cell, str)), default=0)
+            lines = self._table(results, typed=True)
+            header = next(lines)
+            reason = header.index(f"{PREFIX}reason")
+            for row, cells in enumerate(chain([header], lines)):
                 if row >= _XLSX_ROWS or len(cells) > _XLSX_COLUMNS:
                     raise MorpheusError("too_large", "A sheet cannot hold this much. Use .csv.")
-                if longest > _XLSX_CELL:
-                    note = (
-                        f"a cell was cut to the {_XLSX_CELL:,} characters that xlsx holds; see .csv"
-                    )
-                    at = len(cells) - 2 * len(self.settings.active_fields) - len(_OURS)
-                    at += _OURS.index("reason")
-                    cells[at] = "; ".join(filter(None, (cells[at], note))) if row else cells[at]
+                if row and any(isinstance(cell, str) and len(cell) > _XLSX_CELL for cell in cells):
+                    cells[reason] = "; ".join(filter(None, (cells[reason], _CUT)))
                 for column, cell in enumerate(cells):
                     _write_cell(sheet, row, column, cell, formats)
 
@@ -116,7 +117,7 @@ class Export:
         with path.open("w", encoding="utf-8", newline="") as file:
             file.writelines(json.dumps(result.as_data()) + "\n" for result in results)
 
-    def _report(self, results: Iterable[Result], path: Path) -> None:
+    def _html(self, results: Iterable[Result], path: Path) -> None:
         from jinja2 import Environment
 
         tiers: Counter[str] = Counter()
@@ -139,7 +140,7 @@ class Export:
             file.writelines(page.generate(values, results=tallied(), nonce=nonce, today=today))
 
 
-def _inert(value: object) -> str:
+def _escape_formula(value: object) -> str:
     """A leading apostrophe stops a spreadsheet from running text as a formula."""
     text = "" if value is None else str(value)
     number_or_phone = re.fullmatch(r"-[\d.,]+|\+\d[\d ().-]{5,}", text)

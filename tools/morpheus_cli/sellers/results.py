@@ -78,12 +78,8 @@ def print_ranking(ranked: Sequence[Result], limit: int = SHOWN) -> None:
         )
     for result in ranked[:limit]:
         line = result.summary()
-        cells = [
-            line["name"],
-            line["domain"] or line["storefront"],
-            line["score"],
-            line["possible"],
-        ]
+        address = line["domain"] or line["storefront"]
+        cells = [line["name"], address, line["score"], line["possible"]]
         cells += [line["tier"] or line["status"], result.score and f"{result.score.coverage:.0%}"]
         table.add_row(*("" if cell is None else plain(cell) for cell in cells))
     out.print(table)

@@ -12,7 +12,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from morpheus_cli.client.target import Target
 from morpheus_cli.output import err, plain
-from morpheus_cli.sellers.intake import Intake
+from morpheus_cli.sellers.upload import Upload
 from morpheus_llm.errors import MorpheusError
 from morpheus_sales.queues import Queue
 from morpheus_sales.results import reading
@@ -31,25 +31,25 @@ _DEAD_LETTERS = "DeadLetterQueueUrl"
 class Run:
     store: Store
     list: SellerList
-    intake: Intake
-    counts: Counter[str] = field(default_factory=Counter)  # of the sellers that settled, by status
+    upload: Upload
+    counts: Counter[str] = field(default_factory=Counter)  # of the sellers that are done, by status
     spent_usd: float = 0
-    scored: set[str] = field(default_factory=set)
-    _noted: set[str] = field(default_factory=set)
+    unwritten: set[str] = field(default_factory=set)  # scored, but not yet in HubSpot
+    _counted: set[str] = field(default_factory=set)
 
-    def settles(self, record: Record) -> bool:
+    def count_if_done(self, record: Record) -> bool:
         if record.status == Status.QUEUED:
             return False
-        if record.key not in self._noted:
-            self._noted.add(record.key)
+        if record.key not in self._counted:
+            self._counted.add(record.key)
             self.spent_usd += record.spent_usd
             self.counts[record.status] += 1
             if record.status == Status.SCORED and record.unwritten:
-                self.scored.add(record.key)
+                self.unwritten.add(record.key)
         return True
 
     def rows(self) -> Iterator[Result]:
-        return reading.of_rows(self.store, self.intake.rows, self.list.header)
+        return reading.of_rows(self.store, self.upload.rows, self.list.header)
 
     def __str__(self) -> str:
         return f"{tally(self.counts)}, about ${self.spent_usd:,.2f} spent"
@@ -89,44 +89,46 @@ def queue_of(target: Target, name: str) -> Queue:
     return Queue(target.output(f"{name}QueueUrl"), target.aws)
 
 
-def enrich(target: Target, store: Store, intake: Intake, listed: SellerList, how: Request) -> Run:
+def enrich(target: Target, store: Store, upload: Upload, listed: SellerList, how: Request) -> Run:
     """Returns once every seller is scored, has failed, or waits for a cap or a quota."""
     target.secret("tavily").value()  # one error now is better than one for each seller
-    queue, run, keys = queue_of(target, "Research"), Run(store, listed, intake), list[str]()
+    queue, run, keys = queue_of(target, "Research"), Run(store, listed, upload), list[str]()
     parts = (TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn())
     with Progress(*parts, console=err, transient=True, disable=not err.is_terminal) as progress:
-        wanted = requests.listings(intake.sellers, intake.supplied)
+        wanted = requests.listings(upload.sellers, upload.supplied)
         bar = progress.add_task("Queueing", total=len(wanted))
         for chunk in batched(wanted, 100):
             keys += requests.submit(store, queue, list(chunk), how)
             progress.update(bar, completed=len(keys))
         progress.update(bar, description="Saving the list")
-        lists.save(store.table, listed, intake.rows)
-        erasure.erase_late_rows(store.table, listed, intake.rows)
+        lists.save(store.table, listed, upload.rows)
+        erasure.erase_late_rows(store.table, listed, upload.rows)
         # Longer than SQS takes to deliver a dead worker's sellers again.
         patience = 8 * target.settings.enrichment.scorer_timeout_seconds
         left = 0
-        for left in _follow(store, keys, run.settles, patience):
+        for left in _follow(store, keys, run.count_if_done, patience):
             progress.update(bar, completed=len(keys) - left, description=str(run))
         if left:
             message = f"{left:,} sellers stay queued, but none has finished lately."
             raise MorpheusError("unavailable", f"{message} See `morpheus logs`.")
-        for left in _follow(store, run.scored, _has_met_hubspot, _HUBSPOT_PATIENCE_SECONDS):
+        for left in _follow(
+            store, run.unwritten, _is_written_or_refused, _HUBSPOT_PATIENCE_SECONDS
+        ):
             progress.update(bar, completed=len(keys) - left, description="Writing to HubSpot")
     return run
 
 
-def _has_met_hubspot(record: Record) -> bool:
+def _is_written_or_refused(record: Record) -> bool:
     return not record.unwritten or bool(record.hubspot_error)
 
 
 def _follow(
-    store: Store, keys: Iterable[str], settles: Callable[[Record], bool], patience: float
+    store: Store, keys: Iterable[str], is_done: Callable[[Record], bool], patience: float
 ) -> Iterator[int]:
-    """Yields how many sellers are left, until none is or none has settled for too long."""
+    """Yields how many sellers are left, until none is or none has finished for too long."""
     pending, last_change = deque(keys), time.monotonic()
     while pending:
-        if _poll(store, pending, settles):
+        if _poll(store, pending, is_done):
             last_change = time.monotonic()
         yield len(pending)
         if (quiet := time.monotonic() - last_change) > patience:
@@ -135,27 +137,30 @@ def _follow(
             time.sleep(min(0.25 + len(pending) / 500 + quiet / 10, _LONGEST_PAUSE_SECONDS))
 
 
-def _poll(store: Store, pending: deque[str], settles: Callable[[Record], bool]) -> bool:
-    """Sellers finish roughly in order, so reading stops at a hundred of which none has."""
-    unsettled: list[str] = []
+def _poll(store: Store, pending: deque[str], is_done: Callable[[Record], bool]) -> bool:
+    """Take the sellers that are done off `pending`, and say whether there were any.
+
+    Sellers finish roughly in order, so reading stops at a hundred of which none has.
+    """
+    undone: list[str] = []
     changed = False
     while pending:
         keys = [pending.popleft() for _ in range(min(100, len(pending)))]
         records = store.load(keys).values()
-        still = [record.key for record in records if not settles(record)]
-        unsettled += still
-        unsettled += (r.same_as for r in records if r.same_as and r.status == Status.IDENTIFIED)
-        if len(still) == len(records) > 0:
+        busy = [record.key for record in records if not is_done(record)]
+        undone += busy
+        undone += (r.same_as for r in records if r.same_as and r.status == Status.IDENTIFIED)
+        if len(busy) == len(records) > 0:
             break
         changed = True
-    pending.extendleft(reversed(unsettled))
+    pending.extendleft(reversed(undone))
     return changed
 
 
 def seller_named(target: Target, name_or_address: str) -> str:
     """The key of the one seller that the text stands for."""
     keys = finding.matching_keys(store_of(target), name_or_address).values()
-    return finding.only([*set(keys)], name_or_address)
+    return finding.only_key(keys, name_or_address)
 
 
 def forget_seller(target: Target, name_or_address: str) -> int:

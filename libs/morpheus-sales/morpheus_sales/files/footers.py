@@ -4,7 +4,7 @@ import re
 
 from morpheus_sales.files.spreadsheet import Line
 
-_LONGEST = 20  # rows
+_MAX_ROWS = 20
 _TOTAL = re.compile(
     r"(grand |sub-?)?(totals?|totale|sum|summe|gesamt)\W*(\d[\d\W]*\w*\W*)?"
     r"|(total )?(rows|records|count)\W+\d+|\W*\d[\d,.]* (rows?|records?|results?)( \w+)?\W*",
@@ -29,7 +29,7 @@ def footer_start(rows: list[Line], width: int) -> int:
     rows set apart that lack the separators that all others have.
     """
     start = len(rows)
-    while start > max(1, len(rows) - _LONGEST) and _lone_cell(rows[start - 1][1]):
+    while start > max(1, len(rows) - _MAX_ROWS) and _lone_cell(rows[start - 1][1]):
         start -= 1
     tail = range(start, len(rows))
     small_print = [i for i in tail if _SMALL_PRINT.search(_lone_cell(rows[i][1]))]

@@ -12,7 +12,7 @@ _OF = f"(main|primary|official)?{_COMPANY}?s?"
 _FIRM = "(firm[aey]n?|unternehmens?|empresa|entreprise|societe|azienda|bedrijfs?)"
 _NAME = "(name|nombre|nome?|naam|nazwa|nazev)"
 _OF_FIRM = f"((de|da|dela|del|dell)?{_FIRM})"
-UNSURE_NAME = f"{_NAME}s?|accounts?"  # it may be a person's, and an account may be a number
+PERSON_OR_COMPANY = f"{_NAME}s?|accounts?"  # it may be a person's, and an account may be a number
 RECORD_ID = (
     "recordid|hsobjectid|idd[eo]registro|datensatzid|iddefiche(dinformations)?|idrecord|idrekordu"
 )
@@ -22,7 +22,7 @@ ROLES = {
         f"(company|business|organi[sz]ation)name|{_FIRM}{_NAME}|{_NAME}{_OF_FIRM}",
         f"company|companies|organi[sz]ation|{_FIRM}",
         f"(?!accounts?$){_COMPANY}s?(name)?|nameof{_COMPANY}",
-        UNSURE_NAME,
+        PERSON_OR_COMPANY,
         "(brand|legal|trading)name|brand",
     ),
     "domain": (f"{_OF}(web|website)?domains?(name)?|({_NAME}d[eio])?dom(aine|inio){_OF_FIRM}?",),
@@ -40,18 +40,18 @@ ROLES = {
     "id": (RECORD_ID, "(hubspot|company|hubspotcompany)id"),
 }
 _KNOWN = "|".join(pattern for patterns in ROLES.values() for pattern in patterns)
-_OURS = re.compile(r"owner|\brep\b|manager", re.IGNORECASE)
+_COLLEAGUE = re.compile(r"owner|\brep\b|manager", re.IGNORECASE)
 _REMARK = re.compile(r"\([^()]*\)")
 
 
-def is_about_us(heading: str) -> bool:
+def is_about_a_colleague(heading: str) -> bool:
     """Whether the column is about one of the user's own people, such as an account's owner."""
-    return bool(_OURS.search(heading))
+    return bool(_COLLEAGUE.search(heading))
 
 
 def matches(pattern: str, heading: str) -> bool:
     """Remarks in brackets do not count, and `Exhibitor / Company` is either."""
-    if len(heading) > 200 or is_about_us(heading):
+    if len(heading) > 200 or is_about_a_colleague(heading):
         return False
     heading = _REMARK.sub("", heading)
     parts = [heading] if re.search(r"\w\.\w|//", heading) else {heading, *heading.split("/")}

@@ -36,7 +36,7 @@ class SellerFile:
     rows: list[Row]  # all that are not blank, in order
     sellers: list[Seller]  # one for each key
     used: list[str] = field(default_factory=list)  # the headings that sellers were read from
-    doubts: list[str] = field(default_factory=list)  # what was read, but perhaps wrongly
+    warnings: list[str] = field(default_factory=list)  # what was read, but perhaps wrongly
     merged: int = 0  # rows that repeat a seller
 
     @cached_property
@@ -52,27 +52,29 @@ def read_sellers(
 ) -> SellerFile:
     """`chosen` holds the headings that the user has named, by role."""
     chosen = chosen or {}
-    table = _table(path, chosen, sheet, encoding)
+    table = _read_table(path, chosen, sheet, encoding)
     end = footer_start(table.rows, len(table.header))
     columns = Columns(table.header, table.rows[:end], chosen)
     reader = _RowReader(table.header, columns)
     rows = [reader.read(number, cells) for number, cells in table.rows[:end]]
     _check_no_names_are_missed(rows, columns, chosen)
-    _separate_tenants(rows, reader)
-    hosts.distrust_odd_mailboxes(reader.by_email)
-    _join_bare_names(rows)
-    doubts = list(reader.doubts(rows))
+    _split_shared_hosts(rows, reader)
+    hosts.drop_mail_providers(reader.by_email)
+    _give_names_their_domains(rows)
+    warnings = list(reader.warnings(rows))
     if encoding := table.guessed_encoding:
-        doubts.append(f"The text was read as {encoding}. If names look wrong, give --encoding.")
+        warnings.append(f"The text was read as {encoding}. If names look wrong, give --encoding.")
     for number, cells in table.rows[end:]:
         rows.append(Row(number, reader.padded(cells), None, "part of the report's footer"))
-    sellers = _distinct(rows)
+    sellers = _distinct_sellers(rows)
     used = [columns.labels[index] for index in columns.roles.values()]
     merged = sum(row.seller is not None for row in rows) - len(sellers)
-    return SellerFile(table.header, rows, list(sellers.values()), used, doubts, merged)
+    return SellerFile(table.header, rows, list(sellers.values()), used, warnings, merged)
 
 
-def _table(path: Path, chosen: Mapping[str, str], sheet: str | None, encoding: str | None) -> Sheet:
+def _read_table(
+    path: Path, chosen: Mapping[str, str], sheet: str | None, encoding: str | None
+) -> Sheet:
     named = {heading.strip().casefold() for heading in chosen.values()}
     table = read_sheet(
         path, lambda cell: cell.casefold() in named or headings.is_known(cell), sheet, encoding
@@ -97,7 +99,7 @@ class _RowReader:
         self._name, self._country, self._id = map(roles.get, ("name", "country", "id"))
         self._sites = [roles[role] for role in SITE_ROLES if role in roles]
         self._emails = [roles["email"]] if "email" in roles else []
-        self._may_be_people = columns.name_is_unsure and bool(self._emails)
+        self._may_be_people = columns.may_name_people and bool(self._emails)
 
     def padded(self, cells: list[str]) -> list[str]:
         missing = len(self._header) - len(cells)
@@ -106,8 +108,8 @@ class _RowReader:
     def read(self, number: int, cells: list[str]) -> Row:
         cells = self.padded(cells)
         name = "" if self._name is None else clean(cells[self._name])
-        if fault := self._fault(cells, name):
-            return Row(number, cells, None, fault)
+        if reason := self._reason_to_skip(cells, name):
+            return Row(number, cells, None, reason)
         addresses = self._websites(cells)
         domain, storefront = locate(name, addresses)
         if not domain and (more := self._other_addresses(cells, name)):
@@ -119,7 +121,7 @@ class _RowReader:
             if is_total(name):
                 return Row(number, cells, None, "a total, not a seller")
             if not name:
-                return Row(number, cells, None, self.why_not(cells))
+                return Row(number, cells, None, self.why_no_seller(cells))
         seller = Seller(name, domain, set(), storefront)
         if self._country is not None:
             seller.country = clean(cells[self._country])[:100] or None
@@ -138,16 +140,16 @@ class _RowReader:
         columns = (self._name, *self._sites, *self._emails)
         return tuple(cells[index] for index in columns if index is not None)
 
-    def why_not(self, cells: list[str]) -> str:
+    def why_no_seller(self, cells: list[str]) -> str:
         given = filter(None, (clean(cells[index]) for index in self._sites + self._emails))
-        return "; ".join(map(_why_not, given)) or _NO_SELLER
+        return "; ".join(map(_why_unusable, given)) or _NO_SELLER
 
-    def doubts(self, rows: list[Row]) -> Iterator[str]:
+    def warnings(self, rows: list[Row]) -> Iterator[str]:
         for row in rows:
             if row.seller and not (row.seller.domain or row.seller.storefront):
                 given = filter(None, (clean(row.cells[index]) for index in self._sites))
                 if text := next(given, None):
-                    yield f"Row {row.number}: {_why_not(text)}, so the name is looked up"
+                    yield f"Row {row.number}: {_why_unusable(text)}, so the name is looked up"
 
     def _websites(self, cells: list[str]) -> list[Address]:
         found = []
@@ -161,7 +163,7 @@ class _RowReader:
         found = addresses_in(cells[self._emails[0]]) if self._emails else []
         return [*found, as_name] if (as_name := address_as_name(name)) else found
 
-    def _fault(self, cells: list[str], name: str) -> str | None:
+    def _reason_to_skip(self, cells: list[str], name: str) -> str | None:
         if len(cells) > len(self._header) and "".join(cells[len(self._header) :]).strip():
             return "more cells than the header has; put quotes around text that holds the separator"
         if len("".join(cells)) > MAX_ROW_LENGTH:
@@ -178,7 +180,7 @@ class _RowReader:
         return in_mailbox and not is_company
 
 
-def _why_not(text: str) -> str:
+def _why_unusable(text: str) -> str:
     if not (found := addresses_in(text)):
         return f"{text[:80]!r} is not a website or an email address"
     kind = "a free-mail address" if found[0].is_email else "a shared host"
@@ -194,10 +196,12 @@ def _check_no_names_are_missed(
     has_addresses = bool(columns.roles.keys() & {*SITE_ROLES, "email"})
     if not (chosen and has_addresses):
         skipped = [row.cells for row in rows if not row.seller]
-        if texts := [i for i in columns.texts() if any(clean(cells[i]) for cells in skipped)]:
+        if texts := [
+            i for i in columns.text_columns() if any(clean(cells[i]) for cells in skipped)
+        ]:
             option = "email" if "email" in columns.roles else "website"
             otherwise = f", or give --{option}-column to skip the rows that have no address"
-            raise columns.doubt("name", texts, otherwise if has_addresses else "")
+            raise columns.ambiguity("name", texts, otherwise if has_addresses else "")
     if not has_addresses:
         found = ", ".join(columns.labels)[:200]
         raise MorpheusError(
@@ -207,7 +211,7 @@ def _check_no_names_are_missed(
         )
 
 
-def _separate_tenants(rows: list[Row], reader: _RowReader) -> None:
+def _split_shared_hosts(rows: list[Row], reader: _RowReader) -> None:
     counts = Counter(row.seller.domain for row in rows if row.seller)
     under: dict[str, list[tuple[Row, Seller]]] = defaultdict(list)
     for row in rows:
@@ -218,13 +222,15 @@ def _separate_tenants(rows: list[Row], reader: _RowReader) -> None:
             continue
         if not hosts.may_be_shared(domain, {seller.name for _, seller in group}):
             continue
-        hosts.separate(domain, [(s, reader.addresses(row.cells, s.name)) for row, s in group])
+        hosts.split_shared_host(
+            domain, [(s, reader.addresses(row.cells, s.name)) for row, s in group]
+        )
         for row, seller in group:
             if seller.needs_look_up and not seller.name:
-                row.seller, row.reason = None, reader.why_not(row.cells)
+                row.seller, row.reason = None, reader.why_no_seller(row.cells)
 
 
-def _join_bare_names(rows: list[Row]) -> None:
+def _give_names_their_domains(rows: list[Row]) -> None:
     """A bare name takes the domain of that very name and country, if the file has just one."""
     sellers = [row.seller for row in rows if row.seller]
     bare = [(seller.key, seller) for seller in sellers if seller.needs_look_up]
@@ -239,7 +245,7 @@ def _join_bare_names(rows: list[Row]) -> None:
             seller.domain = domain
 
 
-def _distinct(rows: list[Row]) -> dict[str, Seller]:
+def _distinct_sellers(rows: list[Row]) -> dict[str, Seller]:
     """By key. Each is as the first row with a name gives it, with the HubSpot ids of all rows."""
     sellers: dict[str, Seller] = {}
     repeats: dict[str, list[Seller]] = defaultdict(list)

@@ -19,7 +19,7 @@ MAX_CELLS = 50_000_000
 _HEADER_WITHIN = 50  # rows
 _ADDRESS = re.compile(r"\S*(@\S|://|\w\.[a-z]{2,}(/|$))\S*")
 _NUMBER = re.compile(r"[\d\W]+")
-_END = "end\0of\0file"
+_END = "end\0of\0file"  # a last row that we add, which an unclosed quote swallows
 
 type Line = tuple[int, list[str]]  # a row's number as a spreadsheet shows it, and its cells
 type IsHeading = Callable[[str], object]
@@ -48,7 +48,7 @@ def read_sheet(
         rows = _best_sheet(read_workbook(data, sheet), is_heading)
     else:
         text, used = _decode(data, encoding)
-        rows = _delimited(text, is_heading)
+        rows = _parse_csv(text, is_heading)
         guess = None if encoding or text.isascii() or used.lower().startswith("utf") else used
     start = _find_header(rows, is_heading)
     below = islice(enumerate(rows, 1), 0 if start is None else start + 1, None)
@@ -82,9 +82,9 @@ def _decode(data: bytes, encoding: str | None) -> tuple[str, str]:
 
 
 def _find_header(rows: list[list[str]], is_heading: IsHeading) -> int | None:
-    top = _filled_cells(rows)
-    known, index = _by_headings(top, is_heading)
-    shaped = _by_shape(top)
+    top = _top_rows(rows)
+    known, index = _header_by_headings(top, is_heading)
+    shaped = _header_by_shape(top)
     if not known or shaped is None:
         return index if known else shaped
     # Where all headings are in another language, a title or a cell may be the only known word.
@@ -94,31 +94,33 @@ def _find_header(rows: list[list[str]], is_heading: IsHeading) -> int | None:
     return shaped if is_title or is_data else index
 
 
-def _filled_cells(rows: list[list[str]]) -> list[list[str]]:
+def _top_rows(rows: list[list[str]]) -> list[list[str]]:
+    """The rows that the header may be among, without their blank cells."""
     return [[cell.strip()[:200] for cell in row if cell.strip()] for row in rows[:_HEADER_WITHIN]]
 
 
-def _by_headings(rows: list[list[str]], is_heading: IsHeading) -> tuple[int, int]:
+def _header_by_headings(rows: list[list[str]], is_heading: IsHeading) -> tuple[int, int]:
     """How many known headings the header has, and its index.
 
     It is the first row with a known heading, unless that is a title. A data row that happens to say
     "Vendor" must not win, so a later row has to be wider and also more like a header.
     """
-    best = (0, 0, 0)  # words, known headings, index
+    best_words = best_known = best_index = 0
     for index, cells in enumerate(rows):
         others = [cell for cell in cells if cell.endswith(":") or not is_heading(cell)]
         known = len(cells) - len(others)
         addresses = sum(bool(_ADDRESS.fullmatch(cell)) for cell in others)
         words = len(cells) - addresses - sum(bool(_NUMBER.fullmatch(cell)) for cell in others)
-        between = rows[best[2] + 1 : index]
-        after_title = best[0] == 1 and not any(between)
-        likelier = known > best[1] or (known == best[1] and (best[0] == 1 or not all(between)))
-        if known > addresses and ((words > best[0] and likelier) or after_title):
-            best = (words, known, index)
-    return best[1:]
+        between = rows[best_index + 1 : index]
+        after_title = best_words == 1 and not any(between)
+        set_apart = best_words == 1 or not all(between)
+        likelier = known > best_known or (known == best_known and set_apart)
+        if known > addresses and ((words > best_words and likelier) or after_title):
+            best_words, best_known, best_index = words, known, index
+    return best_known, best_index
 
 
-def _by_shape(rows: list[list[str]]) -> int | None:
+def _header_by_shape(rows: list[list[str]]) -> int | None:
     """The first row that is as wide as most are, if it holds words."""
     widths = sorted(len(cells) for cells in rows if cells)
     for index, cells in enumerate(rows):
@@ -129,7 +131,7 @@ def _by_shape(rows: list[list[str]]) -> int | None:
     return None
 
 
-def _delimited(text: str, is_heading: IsHeading) -> list[list[str]]:
+def _parse_csv(text: str, is_heading: IsHeading) -> list[list[str]]:
     csv.field_size_limit(MAX_BYTES)  # so that one huge cell costs only its own row
 
     def split(text: str, separator: str, strict: bool = False) -> list[list[str]]:
@@ -138,8 +140,9 @@ def _delimited(text: str, is_heading: IsHeading) -> list[list[str]]:
         return list(csv.reader(lines, delimiter=separator, skipinitialspace=spaced, strict=strict))
 
     def fit(separator: str) -> tuple[int, int]:
+        """How many known headings the separator brings out, and how many rows of one width."""
         rows = split(text[:100_000], separator)[:_HEADER_WITHIN]
-        known, index = _by_headings(_filled_cells(rows), is_heading)
+        known, index = _header_by_headings(_top_rows(rows), is_heading)
         widths = Counter(len(row) for row in rows if len(row) > 1)
         if known == 1 and len(rows[index]) == 1 and separator != ",":
             known = int(sum(widths.values()) * 2 > len(rows))  # a title, or a list of names
@@ -161,8 +164,8 @@ def _delimited(text: str, is_heading: IsHeading) -> list[list[str]]:
 
 
 def _best_sheet(sheets: dict[str, list[list[str]]], is_heading: IsHeading) -> list[list[str]]:
-    tops = {name: _filled_cells(rows) for name, rows in sheets.items()}
-    tables = [name for name, top in tops.items() if _by_headings(top, is_heading)[0]]
+    tops = {name: _top_rows(rows) for name, rows in sheets.items()}
+    tables = [name for name, top in tops.items() if _header_by_headings(top, is_heading)[0]]
     tables = tables or [name for name, top in tops.items() if sum(map(bool, top)) > 1]
     if len(tables) > 1:
         message = f"Several sheets hold a list: {', '.join(tables)}. Choose one with --sheet."

@@ -18,14 +18,14 @@ _SHARED_TEXT = re.compile(rb"<(?:\w+:)?si[\s/>]")
 _SHARED_TEXT_USE = re.compile(rb"""t=["']s["'][^<>]*+>\s*<(?:\w+:)?v>\s*(\d{1,10})""")
 
 
-class Typed(str):
+class TypedCell(str):
     """The text of a cell that held a number, a date or a boolean."""
 
     __slots__ = ()
 
 
-def value_in(text: str) -> object:
-    """What such a cell held. A duration stays text."""
+def typed_value(text: str) -> object:
+    """What a TypedCell held, so that an export can write it as such. A duration stays text."""
     for read in (
         {"TRUE": True, "FALSE": False}.__getitem__,
         float,
@@ -63,8 +63,8 @@ def _rows(book: CalamineWorkbook, name: str) -> list[list[str]]:
 
 def _text(cell: object) -> str:
     if isinstance(cell, bool):
-        return Typed(str(cell).upper())
-    return Typed(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+        return TypedCell(str(cell).upper())
+    return TypedCell(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
 
 def _check_size(archive: zipfile.ZipFile) -> None:

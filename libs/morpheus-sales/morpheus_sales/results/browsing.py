@@ -18,13 +18,13 @@ from morpheus_sales.sellers.records import Record
 from morpheus_sales.sellers.store import Store
 
 MOST_NAMES = 100_000  # in the ranking's index, or rows in a list
-MOST_SELLERS = 2000  # read whole
+MOST_SELLERS = 2000  # whose whole items are read
 SECONDS = 20
 _BATCH = 100
 _BEFORE_A_HOST = re.compile(r"^(https?://)?(www\.)?", re.IGNORECASE)
 
 
-class Browser:
+class BoundedSearch:
     """One search. `text` is part of a name or of a website."""
 
     def __init__(self, store: Store, only: Filter, text: str = "") -> None:
@@ -43,25 +43,27 @@ class Browser:
         def passing(records: Iterable[Record]) -> Iterator[Result]:
             return filter(self._is_wanted, (Result.of(r, self._store.settings) for r in records))
 
-        others = (record for record in self._ranked(limit) if record.key not in self._named)
-        named = reading.listed_records(self._store, list(self._named))
+        others = (record for record in self._candidates(limit) if record.key not in self._named)
+        named = reading.sellers_at(self._store, list(self._named))
         return chain(passing(named), islice(passing(others), limit))
 
     def _in_list(self, listed: SellerList, limit: int) -> Iterable[Result]:
         rows = list(self._at_most(MOST_NAMES, lists.rows_of(self._store.table, listed)))
         if self._only.skipped:
             skipped = (row for row in rows if row.reason and self._has_text(row.name, row.key))
-            return islice(self._results(self._at_most(MOST_SELLERS, skipped), listed), limit)
+            return islice(self._wanted_results(self._at_most(MOST_SELLERS, skipped), listed), limit)
         # A row that gave only a name has its website in its seller, so it cannot be ruled out yet.
-        unsited = [row for row in rows if row.key and not address_in(row.key)]
-        sited = [r for r in rows if r.key and address_in(r.key) and self._has_text(r.name, r.key)]
-        found = (self._among(some, listed, limit) for some in (sited, unsited))
+        by_name = [row for row in rows if row.key and not address_in(row.key)]
+        by_address = [
+            r for r in rows if r.key and address_in(r.key) and self._has_text(r.name, r.key)
+        ]
+        found = (self._best_of(some, listed, limit) for some in (by_address, by_name))
         return reading.companies_among(chain.from_iterable(found))
 
-    def _among(self, rows: list[Row], listed: SellerList, limit: int) -> Iterator[Result]:
+    def _best_of(self, rows: list[Row], listed: SellerList, limit: int) -> Iterator[Result]:
         """Of too many rows to read them all, the ranking says which to read first."""
         if len(rows) <= MOST_SELLERS:
-            return self._results(rows, listed)
+            return self._wanted_results(rows, listed)
         if self._only.tier == indexes.REVIEW:  # a row can be in review while its seller is not
             self.complete = False
         by_key: dict[str, list[Row]] = defaultdict(list)
@@ -69,37 +71,40 @@ class Browser:
             by_key[row.key or ""].append(row)
         results = (
             reading.of_row(self._store, row, listed.header, record)
-            for record in self._ranked(limit, by_key if all(map(address_in, by_key)) else None)
+            for record in self._candidates(limit, by_key if all(map(address_in, by_key)) else None)
             for key in (record.key, *record.aliases)
             for row in by_key.get(key, ())
         )
         return islice(reading.companies_among(filter(self._is_wanted, results)), limit)
 
-    def _results(self, rows: Iterable[Row], listed: SellerList) -> Iterator[Result]:
+    def _wanted_results(self, rows: Iterable[Row], listed: SellerList) -> Iterator[Result]:
         return filter(self._is_wanted, reading.of_rows(self._store, rows, listed.header))
 
-    def _ranked(self, limit: int, among: Container[str] | None = None) -> Iterator[Record]:
+    def _candidates(self, limit: int, among: Container[str] | None = None) -> Iterator[Record]:
         """The sellers that may be wanted, best first. The index alone rules out the others."""
         is_plain = not (self._text or self._only.tests or among)
-        misplaced = self._at_most(MOST_SELLERS, reading.misplaced(self._store))
+        unranked = self._at_most(MOST_SELLERS, reading.unranked_keys(self._store))
         expected = limit if is_plain else MOST_SELLERS
-        places = reading.places(self._store, self._only.tier, expected, misplaced)
-        members = (p for p in self._at_most(MOST_NAMES, places) if among is None or p[1] in among)
+        ranks = reading.ranks(self._store, self._only.tier, expected, unranked)
+        members = (p for p in self._at_most(MOST_NAMES, ranks) if among is None or p[1] in among)
         for batch in batched(self._worth_reading(members), min(expected, _BATCH)):
-            yield from reading.listed_records(self._store, batch)
+            yield from reading.sellers_at(self._store, batch)
 
-    def _worth_reading(self, places: Iterable[tuple[str, str]]) -> Iterator[str]:
-        """Guesses have an allowance of their own, so that they crowd out no sure match."""
+    def _worth_reading(self, ranks: Iterable[tuple[str, str]]) -> Iterator[str]:
+        """The keys whose name in the index has the text, and those whose full name might.
+
+        Those guesses have an allowance of their own, so that they crowd out no sure match.
+        """
         matches = guesses = 0
-        for place, key in places:
-            name = indexes.name_in(place)
+        for rank, key in ranks:
+            name = indexes.name_in_rank(rank)
             if self._has_text(name, key):
                 if (matches := matches + 1) > MOST_SELLERS:
                     self.complete = False
                     return
                 yield key
             # The index lacks a name that only research found, and the end of a long one.
-            elif name == key or len(name) >= indexes.NAME_LENGTH:
+            elif name == key or len(name) >= indexes.RANKED_NAME_LENGTH:
                 if (guesses := guesses + 1) > MOST_SELLERS:
                     self.complete = False
                 else:

@@ -19,7 +19,7 @@ _BATCH = 100
 _EVERY = Filter()
 
 
-def one(store: Store, text: str) -> Result:
+def one_seller(store: Store, text: str) -> Result:
     """By an address, a name or a key."""
     record = finding.find(store, text)
     [result] = _with_earlier_columns(store, [record])
@@ -43,16 +43,14 @@ def ranked(store: Store, only: Filter = _EVERY, limit: int | None = None) -> Ite
     """Every seller, best first. A filter on fields reads on until `limit` have passed it."""
 
     def results() -> Iterator[Result]:
-        ranking = (key for _, key in places(store, only.tier, limit, misplaced(store)))
+        ranking = (key for _, key in ranks(store, only.tier, limit, unranked_keys(store)))
         for keys in batched(ranking, min(limit or _BATCH, _BATCH)):
-            yield from filter(
-                only.passes, _with_earlier_columns(store, listed_records(store, keys))
-            )
+            yield from filter(only.passes, _with_earlier_columns(store, sellers_at(store, keys)))
 
     return islice(results(), limit)
 
 
-def listed_records(store: Store, keys: Sequence[str]) -> list[Record]:
+def sellers_at(store: Store, keys: Sequence[str]) -> list[Record]:
     """In the keys' order, without the names that only point at a seller."""
     records = store.load(keys)
     found = (records[key] for key in keys if key in records)
@@ -98,35 +96,35 @@ def _why_missing(store: Store, row: Row) -> str:
     return "its seller is not stored; run the file again"
 
 
-def places(
+def ranks(
     store: Store, tier: str | None, limit: int | None, unranked: Iterable[str]
 ) -> Iterator[tuple[str, str]]:
-    """Each seller's place and key, best first. The `unranked` keys are given their places here."""
+    """Each seller's rank and key, best first. The `unranked` keys are given their ranks here."""
     prefix = f"{store.rubric}#"
     if tier:
         prefix += f"{indexes.groups(store.settings).index(tier):03d}#"
     late = []
     for keys in batched(unranked, _BATCH):
         for record in store.load(keys).values():
-            place = indexes.place(record, store.rubric, store.settings)["index2_sk"] or ""
-            if place.startswith(prefix):
-                late.append((place, record.key))
-    placed: Iterable[tuple[str, str]]
+            rank = indexes.rank_attributes(record, store.rubric, store.settings)["index2_sk"] or ""
+            if rank.startswith(prefix):
+                late.append((rank, record.key))
+    stored: Iterable[tuple[str, str]]
     if limit:
-        placed = indexes.placed(store.table, prefix, limit // indexes.SHARDS + 2)
+        stored = indexes.ranking(store.table, prefix, limit // indexes.SHARDS + 2)
     else:  # all at once, so that a seller that is scored during an export does not slip past it
-        placed = list(indexes.placed(store.table, prefix, LARGEST_PAGE))
+        stored = list(indexes.ranking(store.table, prefix, LARGEST_PAGE))
     seen = set()
-    for place, key in heapq.merge(sorted(late), placed):
+    for rank, key in heapq.merge(sorted(late), stored):
         if key not in seen:
             seen.add(key)
-            yield place, key
+            yield rank, key
 
 
-def misplaced(store: Store) -> Iterator[str]:
+def unranked_keys(store: Store) -> Iterator[str]:
     """The keys of the sellers that the schedule has yet to rank under this rubric."""
     try:
-        yield from indexes.misplaced(store.table, store.rubric)
+        yield from indexes.unranked(store.table, store.rubric)
     except MorpheusError as error:
         if isinstance(error.__cause__, ClientError) and "backfilling" in str(error.__cause__):
             message = "DynamoDB is still building the ranking's index. Try again in some minutes."

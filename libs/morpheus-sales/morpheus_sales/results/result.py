@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import Any, Self
 
 from morpheus_sales.facts import Fact
+from morpheus_sales.labels import column_labels
 from morpheus_sales.scores import SellerScore
 from morpheus_sales.scoring import text_of, value_of
 from morpheus_sales.sellers import indexes
@@ -40,8 +41,8 @@ class Result:
         """For the company of that name: research is shared, but may be about another company."""
         listed, asked = record.listed_name, key or record.key
         name = listed if name is None else name
-        if doubt := record.doubt(name, key):
-            return cls(settings, name, REVIEW, doubt, record=record, key=asked)
+        if reason := record.review_reason(name, key):
+            return cls(settings, name, REVIEW, reason, record=record, key=asked)
         score = record.score if name == listed else record.score_as(name, settings)
         name = name or (score.name if score else "")
         facts = record.facts(settings)
@@ -51,7 +52,7 @@ class Result:
     @property
     def rank(self) -> str:
         name = (self.record.name or self.record.key) if self.record else self.name
-        return indexes.order(self.score, self.status == REVIEW, name, self.settings)
+        return indexes.rank_text(self.score, self.status == REVIEW, name, self.settings)
 
     @property
     def identity(self) -> tuple[str, str] | None:
@@ -71,13 +72,10 @@ class Result:
 
     @property
     def columns(self) -> dict[str, str]:
-        """The row's cells by heading. A blank or repeated heading gets its column's number."""
-        columns: dict[str, str] = {}
-        for number, cell in enumerate(self.row.cells if self.row else (), 1):
-            heading = self.header[number - 1] if number <= len(self.header) else ""
-            taken = not heading or heading in columns
-            columns[f"{heading or 'Column'} ({number})" if taken else heading] = cell
-        return columns
+        """The row's cells, by their columns' labels."""
+        cells = self.row.cells if self.row else []
+        header = self.header + [""] * (len(cells) - len(self.header))
+        return dict(zip(column_labels(header), cells, strict=False))
 
     def value(self, name: str) -> bool | float | str | None:
         return value_of(self.facts[name], self.settings) if name in self.facts else None

@@ -14,7 +14,7 @@ def today() -> str:
     return datetime.fromtimestamp(time.time(), UTC).date().isoformat()
 
 
-class Days:
+class DailyCounts:
     def __init__(self, table: Table) -> None:
         self._table = table
 

@@ -20,8 +20,9 @@ def forget(store: Store, text: str) -> dict[str, int]:
     """Returns how many items and rows went. Raises unless the text stands for one seller."""
     table = store.table
     matches = finding.matching_keys(store, text)
-    key = finding.only([*set(matches.values())], text)
+    key = finding.only_key(matches.values(), text)
     record = store.load([key]).get(key)
+    # The seller stays if the text is only a name that was listed with its website by mistake.
     if record and (record.score or {*map(full_name, record.names)} - {full_name(text)}):
         in_rows = (pointer["name"] for pointer in lists.pointers_to(table, key))
         if wrong := finding.wrongly_listed(record, text, in_rows):
@@ -46,7 +47,7 @@ def erase_name(table: Table, name: Record) -> None:
     table.delete_all([*finding.name_items(name.key, name.search_names), item_key(name.key)])
 
 
-def barred(table: Table, listings: Sequence[Listing], asked_at: float | None) -> set[str]:
+def still_erased(table: Table, listings: Sequence[Listing], asked_at: float | None) -> set[str]:
     """The keys of those that were erased. A person's later request lifts the mark instead."""
     marks = {each.seller.key: [each.seller.key, *each.aliases] for each in listings}
     for each in listings:
@@ -82,7 +83,7 @@ def drop_erased_names(table: Table, listings: Sequence[Listing]) -> None:
 
 
 def _name_marks(names: Iterable[str], country: str | None) -> Iterator[str]:
-    """A namesake is spared only where both countries are known, and differ."""
+    """The keys to mark for names. A namesake is spared only if it is known to be abroad."""
     for name in names:
         yield name_key(name)
         yield name_key(name, country) if country else _in_any_country(name)
@@ -105,15 +106,16 @@ def _mark(table: Table, keys: Iterable[str]) -> None:
 
 
 def _erase(store: Store, key: str) -> tuple[int, int]:
+    """Returns how many seller items (one or none) and how many rows went."""
     table = store.table
     seller = table.get(item_key(key)) or {}
-    store.drop_kept(key)
+    store.drop_kept_replies(key)
     rows = _erase_rows(table, key, lists.pointers_to(table, key))
     links = table.get_all(Key.single("company", id) for id in seller.get("companies", ()))
     table.delete_all(Key(link["pk"], link["sk"]) for link in links if link["seller"] == key)
     table.delete_all(finding.name_items(key, seller.get("search_names", ())))
     table.delete(item_key(key))
-    store.drop_kept(key)  # what a worker kept in between
+    store.drop_kept_replies(key)  # what a worker kept in between
     return bool(seller), rows
 
 
@@ -126,7 +128,7 @@ def _erase_rows(table: Table, key: str, pointers: Sequence[Item]) -> int:
 def _forget_names(
     store: Store, record: Record, names: set[str], aliases: set[str]
 ) -> dict[str, int]:
-    """A company that was listed with another's website goes without that other's data.
+    """Erase a company that was listed with another's website, and leave that other's data.
 
     `aliases` are the keys under which its name was looked up, and led to that website.
     """
@@ -142,8 +144,8 @@ def _forget_names(
     changes |= {"sited_names": record.sited_names - names or None}
     changes |= {"search_names": record.search_names - names or None}
     changes |= {"aliases": record.aliases - aliases or None}
-    item = table.update(item_key(record.key), changes, {"revision": 1}, "attribute_exists(#key)")
+    item = store.update(record.key, changes, {"revision": 1})
     if changed := store.read(item):
-        store.in_place(changed)  # its place in the ranking holds its name
+        store.rerank(changed)  # its rank holds its name
     table.delete_all(finding.name_items(record.key, names))
     return {"items": sum(items for items, _ in erased), "rows": rows}

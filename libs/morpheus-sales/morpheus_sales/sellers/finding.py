@@ -4,28 +4,26 @@ from collections.abc import Iterable
 
 from morpheus_llm.aws.table import Item, Key, Table
 from morpheus_llm.errors import MorpheusError
-from morpheus_sales.identity import keys_for, keys_in_format_1, name_key, plain_name
+from morpheus_sales.identity import keys_for, keys_in_format_1, name_key, search_name
 from morpheus_sales.names import full_name, has_legal_form
 from morpheus_sales.sellers.records import Record, Status
 from morpheus_sales.sellers.store import Store, item_key
 
 
 def name_items(key: str, names: Iterable[str], row: str = "") -> dict[Key, Item]:
-    """`row` makes the items that row's own, to be deleted with it."""
+    """The items that lead from names to a seller. With `row`, they go when that row is deleted."""
     return {
-        Key(f"name#{plain_name(name)}", f"{key}#{full_name(name)[-100:]}#{row}"): (
+        Key(f"name#{search_name(name)}", f"{key}#{full_name(name)[-100:]}#{row}"): (
             {"format": 1, "key": key, "name": name}
         )
         for name in names
-        if plain_name(name)
+        if search_name(name)
     }
 
 
 def add_name(store: Store, record: Record, name: str) -> None:
-    if name not in record.search_names:
-        add, when = {"search_names": {name}}, "attribute_exists(#key)"
-        if store.table.update(item_key(record.key), {}, add, when):
-            store.table.put_all(name_items(record.key, [name]))
+    if name not in record.search_names and store.update(record.key, {}, {"search_names": {name}}):
+        store.table.put_all(name_items(record.key, [name]))
 
 
 def matching_keys(store: Store, text: str) -> dict[str, str]:
@@ -39,7 +37,7 @@ def find(store: Store, text: str) -> Record:
     records = list(store.load(matching_keys(store, text).values()).values())
     # A name that led nowhere has often been listed again since, with its website.
     located = [r for r in records if not (r.seller.needs_look_up and r.status == Status.FAILED)]
-    only([record.key for record in located or records], text)
+    only_key([record.key for record in located or records], text)
     return (located or records)[0]
 
 
@@ -47,14 +45,15 @@ def wrongly_listed(record: Record, text: str, more_names: Iterable[str] = ()) ->
     """The spellings of that name, if it was listed with this website but does not own it."""
     names = {*record.names, *more_names}
     spellings = (name for name in names if full_name(name) == full_name(text))
-    return {name for name in spellings if record.doubt(name)}
+    return {name for name in spellings if record.review_reason(name)}
 
 
-def only(keys: list[str], text: str) -> str:
-    if len(keys) == 1:
+def only_key(found: Iterable[str], text: str) -> str:
+    """Raises unless the text led to exactly one seller."""
+    if len(keys := sorted(set(found))) == 1:
         return keys[0]
     if keys:
-        message = f"Several sellers have that name. Give one of: {', '.join(sorted(keys))}"
+        message = f"Several sellers have that name. Give one of: {', '.join(keys)}"
     else:
         message = f"No seller {text} is stored. Check the spelling, or try its website."
     raise MorpheusError("invalid_input", message)
@@ -82,9 +81,9 @@ def _exists(table: Table, key: str) -> bool:
 
 
 def _by_name(table: Table, text: str) -> list[str]:
-    if not plain_name(text):
+    if not search_name(text):
         return []
-    named = list(table.query("pk = :pk", pk=f"name#{plain_name(text)}"))
+    named = list(table.query("pk = :pk", pk=f"name#{search_name(text)}"))
     exact = [item for item in named if full_name(item["name"]) == full_name(text)]
     # `Summit` may be short for `Summit GmbH`, but not the other way about.
     return [item["key"] for item in exact or ([] if has_legal_form(text) else named)]

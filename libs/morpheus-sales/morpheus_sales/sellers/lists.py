@@ -6,6 +6,7 @@ writes a new version beside the old one, so that no reader sees half of each.
 
 import hashlib
 import json
+import math
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -110,23 +111,21 @@ def new_list(
         name=name,
         header=header,
         rows=len(rows),
-        partitions=-(-len(rows) // ROWS_PER_PARTITION),
+        partitions=math.ceil(len(rows) / ROWS_PER_PARTITION),
         saved_at=time.time(),
         origin=origin,
         contents=contents,
     )
 
 
-def fitted(row: Row) -> Row:
+def cut_to_fit(row: Row) -> Row:
     """A row that is too large to store is cut, says so, and asks for no seller."""
     length = _CUT_CELL
     while len(row.model_dump_json().encode()) > MAX_ROW_BYTES:
         cells = [cell[:length] for cell in row.cells] if length else []
         reason = f"over {MAX_ROW_BYTES:,} bytes, so its cells were cut; remove the longest"
-        row, length = (
-            row.model_copy(update={"cells": cells, "typed": [], "reason": reason}),
-            length // 2,
-        )
+        row = row.model_copy(update={"cells": cells, "typed": [], "reason": reason})
+        length //= 2
     return row
 
 
@@ -145,8 +144,8 @@ def save(table: Table, saved: SellerList, rows: Sequence[Row]) -> None:
         list(pool.map(write, range(saved.partitions)))
     if not table.update(saved.key, {"complete": True}, None, "attribute_exists(pk)"):
         _delete(table, saved)  # it was deleted or replaced meanwhile
-    for version in _versions(table, f"{saved.name}#"):
-        if version.name == saved.name and version.saved_at < saved.saved_at - 1e-5:
+    for version in _versions_named(table, saved.name):
+        if version.saved_at < saved.saved_at - 1e-5:  # the table rounds a time to microseconds
             _delete(table, version)
 
 
@@ -156,11 +155,10 @@ def rows_of(table: Table, listed: SellerList) -> Iterator[Row]:
 
 def delete(table: Table, name: str) -> SellerList:
     """Delete a list and its rows. Its sellers stay."""
-    versions = [each for each in _versions(table, f"{name}#") if each.name == name]
+    versions = _versions_named(table, name)  # incomplete ones too, which `find_list` passes over
     found = max(versions, key=lambda each: each.saved_at) if versions else find_list(table, name)
-    for version in _versions(table, f"{found.name}#"):
-        if version.name == found.name:
-            _delete(table, version)
+    for version in _versions_named(table, found.name):
+        _delete(table, version)
     return found
 
 
@@ -173,6 +171,7 @@ def erase_row(table: Table, key: str, pointer: Item) -> None:
     at, number = Key(pointer["row_pk"], pointer["row_sk"]), pointer["number"]
     erased = Row(number=number, reason="erased with `morpheus forget`")
     table.put(at, {"format": 1, "row": erased.model_dump_json()}, "attribute_exists(pk)")
+    # With a reason, the pointers include any item that leads from the row's name.
     table.delete_all(_pointers(at, Row(number=number, key=key, name=pointer["name"], reason="any")))
 
 
@@ -219,6 +218,10 @@ def _catalogue(table: Table, starting: str) -> Iterator[Item]:
 def _versions(table: Table, starting: str) -> list[SellerList]:
     items = _catalogue(table, starting)
     return [SellerList.model_validate({"rows": 0} | item) for item in items if item["format"] == 1]
+
+
+def _versions_named(table: Table, name: str) -> list[SellerList]:
+    return [version for version in _versions(table, f"{name}#") if version.name == name]
 
 
 def _row_in(item: Item) -> Row:

@@ -69,18 +69,20 @@ def _upgrade(store: Store, record: Record, item: Item) -> bool:
     if columns := json.loads(item.get("columns", "{}")):
         changes["earlier_list"] = lists.keep_earlier_columns(table, key, record.name, columns)
     # Under no rubric, so the schedule ranks it and corrects its score in HubSpot.
-    changes |= indexes.place(record, "!", store.settings)
+    changes |= indexes.rank_attributes(record, "!", store.settings)
     if "index1_sk" in item:
         lane: indexes.Lane = "due" if record.pending or record.unwritten else "refresh"
         # A queued name's message holds its old key.
-        changes |= indexes.due(record, int(item["index1_sk"]) if key == old_key else 1, lane)
+        changes |= indexes.due_attributes(
+            record, int(item["index1_sk"]) if key == old_key else 1, lane
+        )
     add = {"names": names, "search_names": found_by, "revision": 1}
     if key == old_key:
-        return bool(table.update(item_key(key), changes, add, UNCHANGED, seen=record.revision))
+        return bool(store.update(key, changes, add, UNCHANGED, seen=record.revision))
     copy = item | changes | add | {"lease_until": None}
     copy = {name: value for name, value in copy.items() if value is not None and value != set()}
     table.put(item_key(key), copy, "attribute_not_exists(pk)")
     if record.same_as:
-        table.update(item_key(record.same_as), {}, {"aliases": {key}}, "attribute_exists(#key)")
+        store.update(record.same_as, {}, {"aliases": {key}})
     table.delete_all([Key.single("kept", old_key), item_key(old_key)])
     return True

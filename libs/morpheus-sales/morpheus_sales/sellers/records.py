@@ -10,7 +10,7 @@ from pydantic import BaseModel, Json, model_validator
 
 from morpheus_sales import scoring
 from morpheus_sales.facts import Fact, Research
-from morpheus_sales.identity import Seller, is_key_of, mismatch, namesake
+from morpheus_sales.identity import Seller, is_key_of, mismatch_reason, namesake_reason
 from morpheus_sales.names import full_name
 from morpheus_sales.scores import SellerScore
 from morpheus_sales.settings import EnrichmentSettings
@@ -22,7 +22,7 @@ FROM_COLUMN, CORRECTED = "supplied_column_", "supplied_correction_"
 
 
 def column_attribute(field: str, listed_as: str) -> str:
-    """One for each name, so that a row with the wrong website displaces no other's value."""
+    """One for each name, so that a row with the wrong website overwrites no other's value."""
     return f"{FROM_COLUMN}{field}_{crc32(full_name(listed_as).encode(errors='replace')):08x}"
 
 
@@ -112,11 +112,11 @@ class Record(BaseModel):
     reason: str = ""  # why it failed or waits
     asked_at: float | None = None  # by a person
     refreshing: bool = False  # only the schedule asked
-    forced: bool = False
-    attempts: int = 0
+    forced: bool = False  # by --force
+    attempts: int = 0  # without those that were throttled or had to wait
     throttles: int = 0
     counted_on: str = ""  # the day whose cap it has been counted against
-    lease_until: float = 0
+    lease_until: float = 0  # until when one worker has it to itself
     spent_usd: float = 0
     charged_usd: float = 0  # against the seller's ceiling, with what a worker has reserved
     renews_at: float | None = None  # from when any new request starts that count again
@@ -127,9 +127,9 @@ class Record(BaseModel):
     supplied: dict[str, Json[Supplied]] = {}  # by attribute
     has_supplied: bool = False  # now or once, so that a scan can pass over all other sellers
     score: SellerScore | None = None  # under the reader's rubric: the store works it out
-    index2_sk: str = ""  # its place in the ranking
+    index2_sk: str = ""  # its rank
     failures: int = 0  # in a row
-    dead: bool = False
+    dead: bool = False  # the last failure was the website's fault
     retry_at: float = 0  # after a failure, the earliest refresh
     earlier_list: str | None = None  # where the columns that format 1 kept here went
 
@@ -161,30 +161,30 @@ class Record(BaseModel):
         """If so, a page or subdomain of its site is likely another company's."""
         return bool(self.research and self.research.hosts_others)
 
-    def doubt(self, name: str, key: str | None = None) -> str | None:
+    def review_reason(self, name: str, key: str | None = None) -> str | None:
         """Why the research is not about the company of that name, if it is not.
 
         `key` is the one that a row asked under.
         """
         if not self.research or full_name(name) in map(full_name, self.confirmed_names):
             return None
-        looked_up = [each for each in self.aliases if is_key_of(each, name)]
+        if reason := mismatch_reason(replace(self.seller, name=name), self.research):
+            return reason
+        looked_up = [alias for alias in self.aliases if is_key_of(alias, name)]
+        # A row that gave the website itself does not depend on what another row's look-up found.
         if looked_up and full_name(name) in map(full_name, self.sited_names):
-            looked_up = [each for each in looked_up if each == key]
-        doubts = (namesake(each, self.aliases, self.research) for each in looked_up)
-        return mismatch(replace(self.seller, name=name), self.research) or next(
-            filter(None, doubts), None
-        )
+            looked_up = [alias for alias in looked_up if alias == key]
+        reasons = (namesake_reason(alias, self.aliases, self.research) for alias in looked_up)
+        return next(filter(None, reasons), None)
 
-    def disowns(self, value: Supplied) -> bool:
-        """Whether it came from a row about another company."""
-        return bool(value.listed_as and self.doubt(value.listed_as))
+    def _is_from_a_wrong_row(self, value: Supplied) -> bool:
+        return bool(value.listed_as and self.review_reason(value.listed_as))
 
     @property
     def listed_name(self) -> str:
         """The name to show outside a list: one that fits the research, if any does."""
         names = filter(None, [self.name, *sorted(self.names - {self.name})])
-        return next((name for name in names if not self.doubt(name)), self.name)
+        return next((name for name in names if not self.review_reason(name)), self.name)
 
     def facts(self, settings: EnrichmentSettings) -> dict[str, Fact]:
         facts = scoring.usable_facts(self.research.facts if self.research else {}, settings)
@@ -192,7 +192,7 @@ class Record(BaseModel):
             given = {
                 field_of(attribute): value
                 for attribute, value in sorted(self.supplied.items(), key=lambda each: each[1].at)
-                if attribute.startswith(prefix) and not self.disowns(value)
+                if attribute.startswith(prefix) and not self._is_from_a_wrong_row(value)
             }
             facts |= scoring.usable_facts(given, settings)
         return facts
@@ -200,7 +200,7 @@ class Record(BaseModel):
     def score_as(self, name: str, settings: EnrichmentSettings) -> SellerScore | None:
         """None if nothing is known, or if what is known is about another company."""
         facts = self.facts(settings)
-        if not (self.research or facts) or self.doubt(name):
+        if not (self.research or facts) or self.review_reason(name):
             return None
         if self.research:
             name, at = name or self.research.name, self.research.researched_at

@@ -27,22 +27,24 @@ def listings(
         sited = set() if seller.needs_look_up else set(names)
         return Listing(seller, names, set(), set(seller.hubspot_ids), values, sited)
 
-    return _joined(map(listing, sellers))
+    return _merged_by_key(map(listing, sellers))
 
 
 def submit(store: Store, queue: Queue, wanted: list[Listing], how: Request) -> list[str]:
     """Queue the sellers, and return the keys of those that were queued."""
     known = store.load(listing.seller.key for listing in wanted)
-    if not how.force:
+    if not how.force:  # a name that has been looked up stands for the website that was found
         domains = {k: r.same_as for k, r in known.items() if r.status == Status.IDENTIFIED}
-        wanted = _joined(_at(listing, domains.get(listing.seller.key)) for listing in wanted)
+        wanted = _merged_by_key(
+            _with_domain(listing, domains.get(listing.seller.key)) for listing in wanted
+        )
         known |= store.load({listing.seller.key for listing in wanted} - known.keys())
     new = [listing for listing in wanted if listing.seller.key not in known]
-    barred = store.unreadable | erasure.barred(store.table, new, how.asked_at)
-    if not how.asked_at:
-        barred |= {key for key, r in known.items() if r.dead and time.time() < r.retry_at}
+    refused = store.unreadable | erasure.still_erased(store.table, new, how.asked_at)
+    if not how.asked_at:  # only a person may retry a dead website early, or bring a name back
+        refused |= {key for key, r in known.items() if r.dead and time.time() < r.retry_at}
         erasure.drop_erased_names(store.table, wanted)
-    wanted = [listing for listing in wanted if listing.seller.key not in barred]
+    wanted = [listing for listing in wanted if listing.seller.key not in refused]
 
     names: dict[Key, Item] = {}
     for listing in wanted:
@@ -56,25 +58,31 @@ def submit(store: Store, queue: Queue, wanted: list[Listing], how: Request) -> l
     with ThreadPoolExecutor(8) as pool:
         queued = [record.key for record in pool.map(request, wanted) if record]
     # A seller that was erased during this very request is erased again.
-    late = erasure.barred(store.table, [n for n in new if n.seller.key not in barred], None)
-    late |= {listing.seller.key for listing in wanted} - set(queued)
-    store.table.delete_all(
-        [*map(item_key, late), *(key for key, item in names.items() if item["key"] in late)]
+    erased_meanwhile = erasure.still_erased(
+        store.table, [n for n in new if n.seller.key not in refused], None
     )
-    queued = [key for key in queued if key not in late]
+    erased_meanwhile |= {listing.seller.key for listing in wanted} - set(queued)
+    store.table.delete_all(
+        [
+            *map(item_key, erased_meanwhile),
+            *(key for key, item in names.items() if item["key"] in erased_meanwhile),
+        ]
+    )
+    queued = [key for key in queued if key not in erased_meanwhile]
     queue.send(Message(id=key) for key in queued)
     return queued
 
 
-def pass_on(store: Store, queue: Queue, name: Record, domain: str) -> bool:
+def follow_look_up(store: Store, queue: Queue, name: Record, domain: str) -> bool:
     """Ask for the seller that a name has led to. False if that seller has been erased."""
     listing = Listing(name.seller, {name.name, *name.names}, set(), name.hubspot_ids, name.supplied)
     how = Request(name.asked_at, force=name.forced, create_company=name.create_company)
-    queued = submit(store, queue, [_at(listing, domain, name.key)], how)
+    queued = submit(store, queue, [_with_domain(listing, domain, name.key)], how)
     return bool(queued or store.load([domain]))
 
 
-def _at(listing: Listing, domain: str | None, alias: str | None = None) -> Listing:
+def _with_domain(listing: Listing, domain: str | None, alias: str | None = None) -> Listing:
+    """A name's listing, as one for the website that its look-up found, if it found one."""
     if not domain:
         return listing
     name = listing.seller
@@ -82,7 +90,7 @@ def _at(listing: Listing, domain: str | None, alias: str | None = None) -> Listi
     return Listing(seller, listing.names, aliases, listing.hubspot_ids, listing.supplied)
 
 
-def _joined(every: Iterable[Listing]) -> list[Listing]:
+def _merged_by_key(every: Iterable[Listing]) -> list[Listing]:
     joined: dict[str, Listing] = {}
     for listing in every:
         if (first := joined.setdefault(listing.seller.key, listing)) is not listing:

@@ -17,7 +17,7 @@ from morpheus_llm.aws.table import Item, Key, Table
 from morpheus_llm.errors import MorpheusError
 from morpheus_sales.identity import Seller
 from morpheus_sales.sellers import indexes
-from morpheus_sales.sellers.days import DAY, HOUR, Days
+from morpheus_sales.sellers.days import DAY, HOUR, DailyCounts
 from morpheus_sales.sellers.records import (
     FORMAT,
     Failed,
@@ -35,7 +35,8 @@ from morpheus_sales.settings import EnrichmentSettings
 LONGEST_QUEUE_WAIT = 6 * HOUR  # after which a message is taken for lost
 LONGEST_WRITE_WAIT = HOUR
 LONGEST_SEARCH_LAG = 900  # after which HubSpot's search has any company that was created
-UNCHANGED = "attribute_exists(#key) AND (attribute_not_exists(#revision) OR #revision = :seen)"
+EXISTS = "attribute_exists(#key)"  # so that an update never brings an erased seller back
+UNCHANGED = f"{EXISTS} AND (attribute_not_exists(#revision) OR #revision = :seen)"
 _PENDING = "#status IN (:queued, :waiting)"
 _PENDING_VALUES: dict[str, Any] = {"queued": Status.QUEUED, "waiting": Status.WAITING}
 
@@ -47,9 +48,9 @@ class Request:
     """Who asks for a seller's result, and how. The default is a webhook's."""
 
     asked_at: float | None = None  # by a person, or by the look-up of a name that a person gave
-    renews: bool = False  # starts the seller's ceiling again
-    refreshing: bool = False
-    force: bool = False
+    renews: bool = False  # what the seller has cost so far no longer counts against its ceiling
+    refreshing: bool = False  # the schedule asks, because the research is stale
+    force: bool = False  # research it again even if it is fresh
     create_company: bool = False
 
 
@@ -59,7 +60,7 @@ class Listing:
 
     seller: Seller
     names: set[str] = field(default_factory=set)
-    aliases: set[str] = field(default_factory=set)
+    aliases: set[str] = field(default_factory=set)  # the keys of names whose look-up led here
     hubspot_ids: set[str] = field(default_factory=set)
     supplied: dict[str, Supplied] = field(default_factory=dict)  # by attribute
     sited_names: set[str] = field(default_factory=set)  # those that came with its address
@@ -70,6 +71,8 @@ def item_key(key: str) -> Key:
 
 
 class Store:
+    """Reads and changes sellers. Each record that it returns is scored under `settings`."""
+
     def __init__(
         self,
         table: Table,
@@ -79,7 +82,7 @@ class Store:
         self.table = table
         self.settings = settings
         self.rubric = fingerprint(settings)
-        self.days = Days(table)
+        self.days = DailyCounts(table)
         self.unreadable: set[str] = set()  # the keys of items that were skipped
         self._warn = cache(warn)  # each is named once
 
@@ -96,7 +99,7 @@ class Store:
         if not item:
             return None
         try:
-            return self._scored(Record.model_validate(item))
+            return self._with_score(Record.model_validate(item))
         except ValidationError:
             self.unreadable.add(key := item["pk"].removeprefix("seller#"))
             self._warn(
@@ -119,6 +122,12 @@ class Store:
             key: targets[names.get(key, key)] for key in records if names.get(key, key) in targets
         }
 
+    def update(
+        self, key: str, changes: Item, add: Item | None = None, when: str = EXISTS, **values: Any
+    ) -> Item | None:
+        """The seller's item afterwards, or None if the condition fails."""
+        return self.table.update(item_key(key), changes, add, when, **values)
+
     def overdue(self, lane: indexes.Lane, first_page: int | None = None) -> Iterator[Record]:
         return filter(None, map(self.read, indexes.overdue(self.table, lane, first_page)))
 
@@ -132,42 +141,42 @@ class Store:
         changes: Item = {"status": Status.QUEUED, "reason": None, "attempts": 0, "spent_usd": 0}
         changes |= {"refreshing": how.refreshing or None}
         changes |= {name: value.model_dump_json() for name, value in listing.supplied.items()}
-        changes |= _given(asked_at=how.asked_at, create_company=how.create_company)
-        changes |= _given(has_supplied=bool(listing.supplied))
+        changes |= _without_empty(asked_at=how.asked_at, create_company=how.create_company)
+        changes |= _without_empty(has_supplied=bool(listing.supplied))
         if not (known and known.name):
-            changes |= _given(name=seller.name)
+            changes |= _without_empty(name=seller.name)
         if not known:
             changes |= {"format": FORMAT, "key": key}
-            changes |= _given(
+            changes |= _without_empty(
                 domain=seller.domain, storefront=seller.storefront, country=seller.country
             )
-        record = known or Record.model_validate(_given(**changes))
+        record = known or Record.model_validate(_without_empty(**changes))
         if not known:
-            changes |= indexes.place(record, self.rubric, self.settings)
+            changes |= indexes.rank_attributes(record, self.rubric, self.settings)
         if how.force:  # ending the lease stops a worker from answering with stored research
             changes |= {"forced": True, "lease_until": None, "same_as": None, "has_kept": None}
-        changes |= indexes.due(record, now + LONGEST_QUEUE_WAIT, _lane(how.refreshing))
+        changes |= indexes.due_attributes(record, now + LONGEST_QUEUE_WAIT, _lane(how.refreshing))
         add: Item = {"names": listing.names, "search_names": listing.names, "revision": 1}
         add |= {"aliases": listing.aliases, "hubspot_ids": listing.hubspot_ids}
         add["sited_names"] = listing.sited_names & listing.names
-        when = "attribute_exists(#key)" if known else ""
-        stored = self.read(self.table.update(item_key(key), changes, add, when))
-        # A repeated message also asks again, and must not give a seller more to spend.
+        stored = self.read(self.update(key, changes, add, EXISTS if known else ""))
+        # Its spending is counted from 0 again only for a person, or once `renews_at` has passed.
+        # Otherwise each repeat of a webhook's message would give the seller more to spend.
         if stored and stored.renews_at and (how.renews or stored.renews_at <= now):
             renewed = {"charged_usd": None, "renews_at": None}
             idle = "#renews_at = :seen AND attribute_not_exists(#lease_until)"
-            self.table.update(item_key(key), renewed, None, idle, seen=stored.renews_at)
-        return stored and self.in_place(stored)
+            self.update(key, renewed, None, idle, seen=stored.renews_at)
+        return stored and self.rerank(stored)
 
     def claim(self, key: str, seconds: float) -> Record | None:
         """Lease a pending seller. None means that it is done, or that another worker has it."""
         now = time.time()
         changes: Item = {"status": Status.QUEUED, "lease_until": now + seconds}
-        changes["index1_sk"] = indexes.moment(now + seconds)
+        changes["index1_sk"] = indexes.sortable_time(now + seconds)
         free = "attribute_not_exists(#lease_until) OR #lease_until < :now"
         when = f"{_PENDING} AND #format <= :newest AND ({free})"
         values = _PENDING_VALUES | {"now": now, "newest": FORMAT}
-        return self.read(self.table.update(item_key(key), changes, {"attempts": 1}, when, **values))
+        return self.read(self.update(key, changes, {"attempts": 1}, when, **values))
 
     def charge_seller(self, record: Record, total_usd: float) -> bool:
         """Set what counts against a leased seller's ceiling. False if the lease had been lost."""
@@ -176,33 +185,33 @@ class Store:
         record.charged_usd = total_usd
         return True
 
-    def point(self, record: Record, domain: str) -> Record | None:
+    def point_name_at(self, record: Record, domain: str) -> Record | None:
         """Note where a leased name leads, so that erasing the name from now on erases both."""
         return self.read(self._update_leased(record, {"same_as": domain}))
 
-    def keep(self, record: Record, replies: bytes, expires_at: int) -> None:
+    def keep_replies(self, record: Record, replies: bytes, expires_at: int) -> None:
         item = {"format": 1, "replies": replies, "expires_at": expires_at}
         self.table.update(Key.single("kept", record.key), item)
         record.has_kept = True
 
-    def kept(self, record: Record) -> Item | None:
+    def kept_replies(self, record: Record) -> Item | None:
         return self.table.get(Key.single("kept", record.key))
 
-    def drop_kept(self, key: str) -> None:
+    def drop_kept_replies(self, key: str) -> None:
         self.table.delete(Key.single("kept", key))
 
-    def put_off(
+    def release_for_later(
         self, record: Record, status: Status, reason: str, due: float, spent: float
     ) -> Record | None:
-        """Give up the lease, keeping the record's counts."""
+        """Give up the lease without an outcome. The seller is due for another attempt at `due`."""
         changes = record.model_dump(include={"attempts", "throttles", "counted_on"})
-        changes |= indexes.due(record, due, _lane(record.refreshing))
+        changes |= indexes.due_attributes(record, due, _lane(record.refreshing))
         return self._release(record, changes | {"status": status, "reason": reason}, spent)
 
     def finish(self, record: Record, outcome: Outcome, spent: float) -> Record | None:
         """Store an outcome and give up the lease. None if the lease had been lost."""
         state = self._state_after(record, outcome)
-        after = self._scored(record.model_copy(update=state))
+        after = self._with_score(record.model_copy(update=state))
         changes = {name: value or None for name, value in state.items()}
         if isinstance(outcome, Scored):
             changes["research"] = outcome.research.model_dump_json()
@@ -211,9 +220,11 @@ class Store:
             changes["renews_at"] = record.renews_at or time.time() + DAY
         # After a failure too: a company with this domain may hold another seller's facts.
         for_hubspot = bool(after.domain or after.storefront or after.hubspot_ids or after.score)
-        changes |= self._result(after, for_hubspot and not isinstance(outcome, Identified))
+        changes |= self._result_attributes(
+            after, for_hubspot and not isinstance(outcome, Identified)
+        )
         stored = self._release(record, changes, spent)
-        return stored and self.in_place(stored)
+        return stored and self.rerank(stored)
 
     def supply(
         self, key: str, values: Mapping[str, Supplied | None], confirmed: Iterable[str] = ()
@@ -222,67 +233,60 @@ class Store:
         changes: Item = {name: value and value.model_dump_json() for name, value in values.items()}
         changes |= {"has_supplied": True} | indexes.UNRANKED  # in case this process stops here
         add = {"revision": 1, "confirmed_names": set(confirmed)}
-        stored = self.read(self.table.update(item_key(key), changes, add, "attribute_exists(#key)"))
-        return stored and self.in_place(stored)
+        stored = self.read(self.update(key, changes, add))
+        return stored and self.rerank(stored)
 
-    def in_place(self, record: Record) -> Record:
+    def rerank(self, record: Record) -> Record:
         """The record, ranked again and marked for HubSpot if its facts or the rubric changed."""
-        place = indexes.place(record, self.rubric, self.settings)["index2_sk"] or ""
+        place = indexes.rank_attributes(record, self.rubric, self.settings)["index2_sk"] or ""
         if record.index2_sk == place:
             return record
-        changes = self._result(record, bool(record.research or record.companies or record.score))
-        add = {"revision": 1}
-        item = self.table.update(
-            item_key(record.key), changes, add, UNCHANGED, seen=record.revision
+        changes = self._result_attributes(
+            record, bool(record.research or record.companies or record.score)
         )
+        item = self.update(record.key, changes, {"revision": 1}, UNCHANGED, seen=record.revision)
         return self.read(item) or record  # whoever changed it meanwhile has done the same
 
     def postpone(self, record: Record, seconds: float) -> bool:
         """Move an overdue seller's due time. False if the index was behind."""
-        now, later = (indexes.moment(time.time() + wait) for wait in (0, seconds))
+        now, later = (indexes.sortable_time(time.time() + wait) for wait in (0, seconds))
         when = "#index1_sk <= :now"
-        return bool(
-            self.table.update(item_key(record.key), {"index1_sk": later}, None, when, now=now)
-        )
+        return bool(self.update(record.key, {"index1_sk": later}, None, when, now=now))
 
     def note_write(self, record: Record, result: InHubspot) -> None:
         """Record how writing to HubSpot went, unless a newer result or request has come since."""
         changes: Item = dict.fromkeys(("hubspot_error", "unwritten", "create_company"))
-        changes |= indexes.due(record, self._refresh_at(record), "refresh")
-        self._note(record, changes | {"hubspot": result})
+        changes |= indexes.due_attributes(record, self._refresh_at(record), "refresh")
+        self._update_unless_superseded(record, changes | {"hubspot": result})
 
     def rewrite_changed(self, written: Mapping[str, Record]) -> None:
-        """An older result may have reached HubSpot after another writer's newer one."""
+        """Have those written again that changed while they were on their way to HubSpot.
+
+        The older result may have arrived after another writer's newer one.
+        """
         for key, record in self.load(written).items():
             if record.revision != written[key].revision:
-                self.table.update(item_key(key), indexes.UNRANKED, None, "attribute_exists(#key)")
+                self.update(key, indexes.UNRANKED)
 
     def note_failed_write(self, record: Record, error: str, retry_in: float) -> None:
-        self._note(record, {"hubspot_error": error} | indexes.due(record, time.time() + retry_in))
+        self._update_unless_superseded(
+            record,
+            {"hubspot_error": error} | indexes.due_attributes(record, time.time() + retry_in),
+        )
 
     def note_companies(self, key: str, company_ids: set[str], created: str | None = None) -> None:
-        add = {"companies": company_ids}
-        changes = _given(created_company=created)
-        self.table.update(item_key(key), changes, add, "attribute_exists(#key)")
+        self.update(key, _without_empty(created_company=created), {"companies": company_ids})
 
     def begin_creation(self, record: Record) -> bool:
         """False if its company was created, or may have been too lately for a search to show."""
         now = time.time()
-        none = "attribute_exists(#key) AND attribute_not_exists(#created_company)"
-        when = f"{none} AND (attribute_not_exists(#creating_at) OR #creating_at < :long_ago)"
-        begun = self.table.update(
-            item_key(record.key),
-            {"creating_at": now},
-            None,
-            when,
-            long_ago=now - LONGEST_SEARCH_LAG,
-        )
-        return bool(begun)
+        not_lately = "attribute_not_exists(#creating_at) OR #creating_at < :long_ago"
+        when = f"{EXISTS} AND attribute_not_exists(#created_company) AND ({not_lately})"
+        long_ago = now - LONGEST_SEARCH_LAG
+        return bool(self.update(record.key, {"creating_at": now}, None, when, long_ago=long_ago))
 
     def cancel_creation(self, record: Record) -> None:
-        self.table.update(
-            item_key(record.key), {"creating_at": None}, None, "attribute_exists(#key)"
-        )
+        self.update(record.key, {"creating_at": None})
 
     def _state_after(self, record: Record, outcome: Outcome) -> Item:
         healthy: Item = {"reason": "", "failures": 0, "dead": False, "retry_at": 0}
@@ -297,23 +301,23 @@ class Store:
                 state: Item = {"status": Status.FAILED, "reason": reason, "same_as": None}
                 return state | {"failures": record.failures + 1, "dead": dead, "retry_at": retry_at}
 
-    def _scored(self, record: Record) -> Record:
+    def _with_score(self, record: Record) -> Record:
         record.score = record.score_as(record.listed_name, self.settings)
         return record
 
-    def _result(self, record: Record, for_hubspot: bool) -> Item:
+    def _result_attributes(self, record: Record, for_hubspot: bool) -> Item:
         """The seller's score, rank and next step. A pending seller keeps its place in the queue."""
         now = time.time()
         unwritten = now if for_hubspot and self.settings.write_to_hubspot else None
         # Only a runtime from before format 2, after a rollback, reads the stored score.
         changes: Item = {"score": record.score and record.score.model_dump_json()}
         changes |= {"unwritten": unwritten, "hubspot_error": None}
-        changes |= indexes.place(record, self.rubric, self.settings)
+        changes |= indexes.rank_attributes(record, self.rubric, self.settings)
         if record.pending:
             return changes
         if unwritten:
-            return changes | indexes.due(record, now + LONGEST_WRITE_WAIT)
-        return changes | indexes.due(record, self._refresh_at(record), "refresh")
+            return changes | indexes.due_attributes(record, now + LONGEST_WRITE_WAIT)
+        return changes | indexes.due_attributes(record, self._refresh_at(record), "refresh")
 
     def _refresh_at(self, record: Record) -> float | None:
         if not record.research:
@@ -321,25 +325,25 @@ class Store:
         stale_at = record.research.researched_at.timestamp() + self.settings.fresh_days * DAY
         return max(stale_at, record.retry_at)
 
-    def _note(self, record: Record, changes: Item) -> None:
+    def _update_unless_superseded(self, record: Record, changes: Item) -> None:
         same = f"#unwritten = :written AND NOT ({_PENDING})"
         values = _PENDING_VALUES | {"written": record.unwritten}
-        self.table.update(item_key(record.key), changes, None, same, **values)
+        self.update(record.key, changes, None, same, **values)
 
     def _release(self, record: Record, changes: Item, spent: float) -> Record | None:
         money = {"charged_usd": record.charged_usd or None, "has_kept": record.has_kept or None}
         changes = changes | money | {"lease_until": None}
         item = self._update_leased(record, changes, {"spent_usd": spent, "revision": 1})
         if record.has_kept and not item:  # the seller may have been forgotten
-            self.drop_kept(record.key)
+            self.drop_kept_replies(record.key)
         return self.read(item)
 
     def _update_leased(self, record: Record, changes: Item, add: Item | None = None) -> Item | None:
         held = "#lease_until = :lease"
-        return self.table.update(item_key(record.key), changes, add, held, lease=record.lease_until)
+        return self.update(record.key, changes, add, held, lease=record.lease_until)
 
 
-def _given(**values: Any) -> Item:
+def _without_empty(**values: Any) -> Item:
     return {name: value for name, value in values.items() if value}
 
 

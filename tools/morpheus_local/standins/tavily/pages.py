@@ -12,7 +12,7 @@ from importlib.resources import files
 
 from morpheus_sales import names
 from morpheus_sales.domains import parse_address
-from morpheus_sales.storefronts import place, storefront_url
+from morpheus_sales.storefronts import storefront_id, storefront_url
 
 LABEL = "[stand-in]"
 DIRECTORY = "https://company-directory.example/profiles/"
@@ -65,7 +65,7 @@ def site_at(url: str) -> str | None:
         return None
     is_deep = address.is_shared or re.search(r"\w/\w|\?", address.rest)
     if is_deep and (storefront := storefront_url(address)):
-        return place(storefront)
+        return storefront_id(storefront)
     return f"{address.subdomain}.{address.domain}".lstrip(".")
 
 

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Self
 
 from morpheus_llm.errors import MorpheusError
 from morpheus_sales.files.sellers import SellerFile
-from morpheus_sales.files.workbook import Typed
+from morpheus_sales.files.workbook import TypedCell
 from morpheus_sales.identity import Seller
 from morpheus_sales.sellers import corrections, lists
 from morpheus_sales.sellers.records import Supplied, column_attribute
@@ -15,7 +16,9 @@ from morpheus_sales.values import field_named
 
 
 @dataclass
-class Intake:
+class Upload:
+    """What `morpheus enrich` is about to store and queue."""
+
     header: list[str]
     rows: list[lists.Row] = field(default_factory=list)
     sellers: list[Seller] = field(default_factory=list)  # one for each row that asks
@@ -23,21 +26,21 @@ class Intake:
     oversized: list[dict[str, int | str]] = field(default_factory=list)  # row and reason
 
     @classmethod
-    def of(cls, file: SellerFile) -> "Intake":
+    def of(cls, file: SellerFile) -> Self:
         """Every row is kept. Only those of `file.sellers` ask for a result."""
-        intake, wanted = cls(file.header), {seller.key for seller in file.sellers}
+        upload, wanted = cls(file.header), {seller.key for seller in file.sellers}
         for found in file.rows:
             row = lists.Row(number=found.number, cells=found.cells, reason=found.reason)
-            row.typed = [at for at, cell in enumerate(found.cells) if isinstance(cell, Typed)]
+            row.typed = [at for at, cell in enumerate(found.cells) if isinstance(cell, TypedCell)]
             if seller := found.seller:
                 row.key, row.name = seller.key, seller.name
                 row.reason = "" if row.key in wanted else lists.PAST_LIMIT
-            intake.rows.append(stored := lists.fitted(row))
+            upload.rows.append(stored := lists.cut_to_fit(row))
             if seller and not stored.reason:
-                intake.sellers.append(seller)
+                upload.sellers.append(seller)
             elif not row.reason:
-                intake.oversized.append({"row": found.number, "reason": stored.reason})
-        return intake
+                upload.oversized.append({"row": found.number, "reason": stored.reason})
+        return upload
 
     def supply(
         self, headings: Mapping[str, str], list_name: str, by: str, settings: EnrichmentSettings
