@@ -1,4 +1,4 @@
-"""What bundling adds to synthesis, and what bytecode takes off a Lambda's cold import."""
+"""Synthesis beside an empty CDK app's, what bundling adds, and a Lambda's cold import."""
 
 import json
 import os
@@ -24,6 +24,13 @@ from morpheus_cdk.stages import find_project, load_stage
 type Row = tuple[str, float, float, str]
 
 RUNS = 5
+EMPTY_APP = """
+from aws_cdk import App, Stack
+
+app = App()
+Stack(app, "Empty")
+app.synth()
+"""
 TIMED_IMPORT = """
 import time
 started = time.perf_counter()
@@ -47,14 +54,16 @@ def _synthesis(scratch: Path) -> list[Row]:
     for package in (agentcore, enrichment, morpheus_llm):
         shutil.copytree(package.__path__[0], scratch / "code" / package.__name__)
 
-    def synthesize(bundled_stacks: list[str]) -> float:
+    ours, empty_app = find_project() / "app.py", scratch / "empty.py"
+    empty_app.write_text(EMPTY_APP)
+
+    def synthesize(bundled_stacks: list[str], app: Path = ours) -> float:
         context = {"stage": "dev", "aws:cdk:bundling-stacks": bundled_stacks}
         env = os.environ | {
             "CDK_CONTEXT_JSON": json.dumps(context),
-            "CDK_OUTDIR": str(scratch / "cdk.out"),
+            "CDK_OUTDIR": str(scratch / f"{app.stem}.out"),
             "PYTHONPATH": str(scratch / "code"),
         }
-        app = find_project() / "app.py"
         started = time.perf_counter()
         subprocess.run([sys.executable, app], env=env, check=True, capture_output=True)
         return time.perf_counter() - started
@@ -62,20 +71,17 @@ def _synthesis(scratch: Path) -> list[Row]:
     synthesize(["**"])  # installs the dependencies, if this machine never has
     times = defaultdict(list)
     for _ in range(RUNS):
+        times["empty"].append(synthesize(["**"], empty_app))
         times["skipped"].append(synthesize([]))
         times["unchanged"].append(synthesize(["**"]))
         with (scratch / "code/morpheus_llm/errors.py").open("a") as library:  # in every bundle
             library.write(f"# {uuid4()}\n")
         times["edited"].append(synthesize(["**"]))
-    skipped = median(times["skipped"])
+    empty, skipped, unchanged, edited = map(median, times.values())
     return [
-        ("Synthesis, unchanged; baseline skips bundling", median(times["unchanged"]), skipped, "s"),
-        (
-            "Synthesis, library edited; baseline skips bundling",
-            median(times["edited"]),
-            skipped,
-            "s",
-        ),
+        ("Synthesis of `dev`; baseline is an app with one empty stack", unchanged, empty, "s"),
+        ("Synthesis, unchanged; baseline skips bundling", unchanged, skipped, "s"),
+        ("Synthesis, library edited; baseline skips bundling", edited, skipped, "s"),
     ]
 
 

@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 def main(project: Path, extend: "Extend | None" = None) -> None:
     """`extend` gets the Morpheus construct, to add resources, grants and values to."""
     gc.disable()  # a short process whose imports make millions of objects, and no garbage
+    # Node would otherwise spend seconds, on four threads, optimising code that CDK runs once.
+    os.environ["NODE_OPTIONS"] = f"--v8-pool-size=1 {os.getenv('NODE_OPTIONS', '')}"
     try:
         # Before CDK is imported, which takes seconds, so that a bad setting is refused at once.
         stage = stage_from_context(_cli_context(), os.environ, project)

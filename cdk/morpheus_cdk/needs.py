@@ -10,13 +10,15 @@ import subprocess
 import sys
 import tempfile
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import cache
 from pathlib import Path
 
+import agentcore
 from agentcore.config.settings import RuntimeSettings
 from agentcore.needs import Needs, Question
 from agentcore.needs.__main__ import REFUSED
 from morpheus_cdk.bundling import sources
+from morpheus_cdk.bundling.cache import cached
+from morpheus_cdk.bundling.code import LIBRARIES
 from morpheus_cdk.settings.stage import Stage
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.models import grant_id
@@ -31,6 +33,7 @@ _NO_ACCOUNT = {
 }
 
 _threads = ThreadPoolExecutor()
+_asked: dict[str, Future[Needs]] = {}  # by the digest of the inputs
 
 
 def question_of(stage: Stage, project: Path) -> str:
@@ -49,9 +52,10 @@ def environment_of(region: str) -> dict[str, str]:
 
 def start_asking(stage: Stage, project: Path) -> Future[Needs]:
     """The same question is asked once, so this can start well before its answer is needed."""
-    files = sources.of_extensions(project, stage.extensions)
-    corpora = sources.digest(sources.of_corpora(project))
-    return _start(question_of(stage, project), stage.region, tuple(files.items()), corpora)
+    digest = _digest_of_inputs(stage, project)
+    if digest not in _asked:
+        _asked[digest] = _threads.submit(_ask_or_recall, digest, stage, project)
+    return _asked[digest]
 
 
 def needs_of(stage: Stage, project: Path) -> Needs:
@@ -66,33 +70,38 @@ def models_of(stage: Stage, project: Path) -> list[str]:
     return sorted(models)
 
 
-@cache
-def _start(
-    question: str, region: str, files: tuple[tuple[str, bytes], ...], corpora: str
-) -> Future[Needs]:
-    return _threads.submit(_ask, question, region, dict(files))
+def _digest_of_inputs(stage: Stage, project: Path) -> str:
+    """Of all that an answer depends on: the settings, the code, and the packages under it."""
+    files = sources.of_packages(agentcore, *LIBRARIES) | sources.of_corpora(project)
+    files |= sources.of_extensions(project, stage.extensions)
+    installed = [sorted(Path(folder).glob("*.dist-info")) for folder in sys.path]
+    # Endpoints grant nothing, and the local stage has new ones each time that it starts.
+    settings = stage.model_dump_json(
+        include={"region", *RuntimeSettings.model_fields} - {"endpoints"}
+    )
+    return sources.digest(files, settings, [path.name for each in installed for path in each])
+
+
+def _ask_or_recall(digest: str, stage: Stage, project: Path) -> Needs:
+    """Loading the agents takes seconds, so an answer is kept. A refusal is not."""
+
+    def ask(file: Path) -> None:
+        file.write_bytes(ask_module("agentcore.needs", stage, project).encode())
+
+    return Needs.model_validate_json(cached(f"needs-{digest}.json", ask).read_bytes())
 
 
 def ask_module(module: str, stage: Stage, project: Path) -> str:
-    """The answer of another module that behaves as `agentcore.needs` does."""
-    files = sources.of_extensions(project, stage.extensions)
-    return _run(module, question_of(stage, project), stage.region, files)
-
-
-def _ask(question: str, region: str, files: dict[str, bytes]) -> Needs:
-    return Needs.model_validate_json(_run("agentcore.needs", question, region, files))
-
-
-def _run(module: str, question: str, region: str, files: dict[str, bytes]) -> str:
+    """The answer of `agentcore.needs`, or of another module that behaves as it does."""
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch).resolve()
-        sources.write(files, folder)
+        sources.write(sources.of_extensions(project, stage.extensions), folder)
         try:
             done = subprocess.run(
                 [sys.executable, "-X", "utf8", "-m", module],
-                input=question,
+                input=question_of(stage, project),
                 cwd=folder,
-                env=environment_of(region),
+                env=environment_of(stage.region),
                 capture_output=True,
                 encoding="utf-8",
                 errors="replace",

@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from morpheus_cdk.bundling import page, sources
-from morpheus_cdk.bundling.bundler import Bundler, cache_folder
+from morpheus_cdk.bundling.bundler import Bundler
+from morpheus_cdk.bundling.cache import cache_folder
 from morpheus_cdk.stages import load_stage
 from morpheus_llm.errors import MorpheusError
 from tests.infra.synthesis import PROJECT

@@ -10,12 +10,15 @@ import sys
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import psutil
 from filelock import FileLock, Timeout
 
+from morpheus_cdk.bundling.cache import cached
 from morpheus_cdk.settings.stage import Stage, this_machine
 from morpheus_cdk.stages import find_project, load_stage
 from morpheus_cdk.toolkit import cdk_command
@@ -62,8 +65,7 @@ def running(
             if not (deployment and deployment.is_running()):
                 on_step("Start a local AWS")
                 deployment = started.enter_context(_host(project, account, stage.region, keep))
-                on_step("cdk bootstrap")
-                _bootstrap(deployment, stage.bootstrap_qualifier, on_line)
+                _bootstrap(deployment, stage.bootstrap_qualifier)
             elif deployment.place != place:
                 message = "The stage's account or region has changed. Run `morpheus local down`."
                 raise MorpheusError("invalid_input", message)
@@ -121,7 +123,10 @@ def cdk(deployment: Deployment, *args: str, on_line: Report = _quiet) -> str:
     context = [part for key, value in settings.items() for part in ("-c", f"{key}={value}")]
     with TemporaryDirectory(dir=deployment.folder, ignore_cleanup_errors=True) as assembly:
         command = cdk_command(*args, *context, "--output", assembly, project=project)
-        return _run(args[0], command, deployment, project, on_line)
+        result = run_tethered([*command, *_CDK_OPTIONS], deployment.environment, project, on_line)
+    if result.returncode:
+        raise MorpheusError("unavailable", f"`cdk {args[0]}` failed:\n{_cause(result.stdout)}")
+    return result.stdout
 
 
 def _local_settings(deployment: Deployment) -> dict[str, str]:
@@ -130,17 +135,32 @@ def _local_settings(deployment: Deployment) -> dict[str, str]:
     return {f"endpoints.{name}": url for name, url in endpoints.items()} | here
 
 
-def _bootstrap(deployment: Deployment, qualifier: str, on_line: Report) -> None:
-    """Away from the project, whose app the CLI would synthesize for nothing."""
-    command = cdk_command("bootstrap", deployment.place, "--qualifier", qualifier, project=None)
-    _run("bootstrap", command, deployment, Path(deployment.folder), on_line)
+def _bootstrap(deployment: Deployment, qualifier: str) -> None:
+    """Makes the stack that `cdk bootstrap` would, without the seconds that the CLI takes."""
 
+    def save_template(file: Path) -> None:
+        command = cdk_command("bootstrap", "--show-template", "--no-notices", project=None)
+        done = subprocess.run(
+            command, env=deployment.environment, cwd=deployment.folder, capture_output=True
+        )
+        if done.returncode:
+            cause = _cause(done.stderr.decode(errors="replace"))
+            raise MorpheusError("unavailable", f"`cdk bootstrap` failed:\n{cause}")
+        file.write_bytes(done.stdout)
 
-def _run(verb: str, command: list[str], deployment: Deployment, cwd: Path, on_line: Report) -> str:
-    result = run_tethered([*command, *_CDK_OPTIONS], deployment.environment, cwd, on_line)
-    if result.returncode:
-        raise MorpheusError("unavailable", f"`cdk {verb}` failed:\n{_cause(result.stdout)}")
-    return result.stdout
+    template = cached(f"bootstrap-{version('aws-cdk-lib')}.yaml", save_template)
+    parameters = {"Qualifier": qualifier, "FileAssetsBucketKmsKeyId": "AWS_MANAGED_KEY"}
+    cloudformation = deployment.clients().cloudformation
+    cloudformation.create_stack(
+        StackName="CDKToolkit",
+        TemplateBody=template.read_text("utf-8"),
+        Parameters=[{"ParameterKey": k, "ParameterValue": v} for k, v in parameters.items()],
+        Capabilities=["CAPABILITY_NAMED_IAM"],
+    )
+    often: Any = {"Delay": 0.05, "MaxAttempts": 1200}
+    cloudformation.get_waiter("stack_create_complete").wait(
+        StackName="CDKToolkit", WaiterConfig=often
+    )
 
 
 def _cause(output: str) -> str:

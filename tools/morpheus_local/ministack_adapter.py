@@ -20,6 +20,7 @@ import urllib.request
 import uuid
 import zipfile
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -49,6 +50,7 @@ REPLACED_BY = {
     "ResourcePolicy": {"ResourceArn"},
 }
 BUSY = re.compile(rb"<StackStatus>(?!REVIEW)\w+_IN_PROGRESS<")
+OUR_CODE = ("enrichment/", "morpheus_")  # how its files' names start, in a Lambda's zip
 STRATEGY_KINDS = {"SEMANTIC": "facts", "USER_PREFERENCE": "preferences"}
 
 
@@ -300,19 +302,39 @@ def answering_when_settled(stock: Callable[..., Any]) -> Callable[..., Any]:
 
 
 class UnpackedOnce(zipfile.ZipFile):
-    """Workers share one copy of a Lambda's code, where ministack would unpack it for each."""
+    """ministack would unpack thousands of files for each of a Lambda's workers.
 
+    Here a worker gets our code, and links to one copy of the packages, which later stages use too.
+    """
+
+    kept_in: Path
     unpacking = threading.Lock()
 
     def extractall(self, path: Any = None, *_: Any, **__: Any) -> None:
-        contents = repr([(member.filename, member.CRC) for member in self.infolist()])
-        shared = Path(tempfile.gettempdir(), hashlib.sha256(contents.encode()).hexdigest())
+        names = self.namelist()
+        packages = [name for name in names if "/" in name and not name.startswith(OUR_CODE)]
+        contents = repr([(name, self.getinfo(name).CRC) for name in packages])
+        # A Lambda of the user's own may change with each edit, so it goes when the stage does.
+        is_ours = any(name.startswith(OUR_CODE) for name in names)
+        shared = Path(
+            self.kept_in if is_ours else tempfile.gettempdir(),
+            hashlib.sha256(contents.encode()).hexdigest(),
+        )
         with self.unpacking:
-            if not shared.exists():  # in another process, so that requests are served meanwhile
-                command = [sys.executable, "-m", "zipfile", "-e", str(self.filename), str(shared)]
-                subprocess.run(command, check=True, stdin=subprocess.DEVNULL)
-        Path(path).rmdir()
-        Path(path).symlink_to(shared)
+            if not shared.exists():
+                self._unpack_to(shared)
+        super().extractall(path, {*names} - {*packages})
+        for folder in {name.partition("/")[0] for name in packages}:
+            Path(path, folder).symlink_to(shared / folder)
+
+    def _unpack_to(self, folder: Path) -> None:
+        """In another process, so that requests are served meanwhile."""
+        folder.parent.mkdir(exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+            command = [sys.executable, "-m", "zipfile", "-e", str(self.filename), f"{scratch}/all"]
+            subprocess.run(command, check=True, stdin=subprocess.DEVNULL)
+            with suppress(OSError):  # another local stage was quicker
+                Path(scratch, "all").rename(folder)
 
 
 def end_with_the_host() -> None:
@@ -321,7 +343,9 @@ def end_with_the_host() -> None:
 
 
 def main() -> None:
-    sys.path.append(sys.argv.pop())  # and not PYTHONPATH, which Lambda functions would inherit
+    packages = sys.argv.pop()
+    sys.path.append(packages)  # and not PYTHONPATH, which Lambda functions would inherit
+    UnpackedOnce.kept_in = Path(packages).with_name("lambda-packages")
     from ministack import app
     from ministack.core import lambda_runtime
     from ministack.services import cloudformation

@@ -3,34 +3,28 @@
 Dependencies are zipped once and cached. A bundle is a copy of that zip with our code appended.
 """
 
-import os
 import shutil
 import sys
 import tempfile
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal
 
-from filelock import FileLock
-from platformdirs import user_cache_path
-
 from morpheus_cdk.bundling import archive, sources
 from morpheus_cdk.bundling.archive import Entry
+from morpheus_cdk.bundling.cache import cache_folder, cached
 from morpheus_cdk.bundling.code import lambda_code, runtime_code
 from morpheus_cdk.bundling.page import build_page, page_sources
 from morpheus_cdk.requirements import PLATFORMS, extensions, requirements_file, uv_pip
 from morpheus_cdk.settings.stage import Stage
-from morpheus_llm.errors import MorpheusError
 
 type LambdaGroup = Literal["lambda", "scorer"]
 type Entries = Callable[[list[str]], Iterable[Entry]]  # to add, given the packages' file names
 
 FORMAT = 1  # of cached zips: raise it when the same inputs should give other bytes
-KEPT_IN_CACHE = 12  # bundles; each code edit makes new ones
 RUNTIME_LIMITS_MB = (250, 750)  # zipped and unpacked
 LAMBDA_LIMITS_MB = (250, 250)
 # The script that an installer writes names the interpreter of the machine it ran on.
@@ -47,16 +41,11 @@ class Bundle:
     digest: str  # of everything that went in, so that CDK need not read the zip to name it
 
 
-def cache_folder() -> Path:
-    return Path(os.getenv("MORPHEUS_BUNDLE_CACHE") or user_cache_path("morpheus/bundles"))
-
-
 class Bundler:
     def __init__(self, stage: Stage, project: Path) -> None:
         self.stage = stage
         self._project = project
         self._platform = PLATFORMS[stage.bundle_os, stage.architecture]
-        self._cache = cache_folder()
 
     def for_runtime(self, extra_groups: Sequence[str] = ()) -> Bundle:
         """No bytecode: AgentCore can refuse a zip that has any."""
@@ -89,14 +78,14 @@ class Bundler:
 
         def build(path: Path) -> None:
             with zipfile.ZipFile(path, "w") as page:
-                archive.add_entries(page, _plain(build_page(code, self._cache)))
+                archive.add_entries(page, _plain(build_page(code, cache_folder())))
 
         digest = sources.digest(code, FORMAT)
-        return Bundle(self._cached(f"bundle-{digest}", build), digest)
+        return Bundle(cached(f"bundle-{digest}.zip", build), digest)
 
     def placeholder(self) -> Bundle:
         """For commands that deploy nothing, such as `cdk destroy`, where CDK skips bundling."""
-        path = self._cached("skipped", lambda path: zipfile.ZipFile(path, "w").close())
+        path = cached("skipped.zip", lambda path: zipfile.ZipFile(path, "w").close())
         return Bundle(path, "skipped")
 
     @cached_property
@@ -128,16 +117,14 @@ class Bundler:
         base = sources.digest(pinned, FORMAT, self._platform, python)
 
         def build(path: Path) -> None:
-            packages = self._cached(
-                f"packages-{base}", lambda to: self._install(pins, bytecode, to)
-            )
+            packages = cached(f"packages-{base}.zip", partial(self._install, pins, bytecode))
             shutil.copyfile(packages, path)
             with zipfile.ZipFile(path, "a") as bundle:
                 archive.add_entries(bundle, entries(bundle.namelist()))
                 archive.check_size(bundle, pins[0].stem, *limits_mb)
 
         digest = sources.digest(code, base)
-        return Bundle(self._cached(f"bundle-{digest}", build), digest)
+        return Bundle(cached(f"bundle-{digest}.zip", build), digest)
 
     def _install(self, pins: list[Path], bytecode: bool, path: Path) -> None:
         groups = " + ".join(file.stem for file in pins)
@@ -155,31 +142,6 @@ class Bundler:
                 archive.add_bytecode(target)
             with zipfile.ZipFile(path, "w") as packages:
                 archive.add_entries(packages, archive.entries_under(target))
-
-    def _cached(self, name: str, build: Callable[[Path], None]) -> Path:
-        """Built once however many syntheses run together, and never seen half written."""
-        path = self._cache / f"{name}.zip"
-        try:
-            self._cache.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise MorpheusError(
-                "not_configured", f"{error}. Set MORPHEUS_BUNDLE_CACHE to a writable folder."
-            ) from error
-        with FileLock(self._cache / f"{name}.lock"):
-            if not path.exists():
-                partial = path.with_suffix(".partial")
-                try:
-                    build(partial)
-                    partial.replace(path)
-                finally:
-                    partial.unlink(missing_ok=True)
-            path.touch()
-        with suppress(FileNotFoundError):  # another synthesis is pruning too
-            by_last_use = sorted(self._cache.glob("bundle-*.zip"), key=os.path.getmtime)
-            for old in by_last_use[:-KEPT_IN_CACHE]:
-                old.unlink()
-                old.with_suffix(".lock").unlink()
-        return path
 
 
 def _plain(files: Mapping[str, bytes]) -> Iterator[Entry]:

@@ -37,16 +37,25 @@ def unique_name(stage: Stage) -> str:
     return f"{stage.agentcore_name}_{Fn.select(0, Fn.split('-', stack_uuid()))}{key}"
 
 
-def grant_key(role: iam.Role, key: kms.IKey, service: str, *actions: str) -> None:
-    via = f"{service}.{Stack.of(role).region}.amazonaws.com"
-    conditions = {"StringEquals": {"kms:ViaService": via}}
-    allow(role, actions, [shared(key, key.key_arn)], conditions=conditions)
+class DataKey:
+    """The key that encrypts the data. A role may use it only through the service that needs it."""
+
+    def __init__(self, key: kms.IKey) -> None:
+        self.resource, self.arn = key, key.key_arn
+        self._shared_arn = shared(key, self.arn)
+        self._granted: set[tuple[object, ...]] = set()
+
+    def grant(self, role: iam.Role, service: str, *actions: str) -> None:
+        if (role, service, actions) not in self._granted:
+            self._granted.add((role, service, actions))
+            via = {"kms:ViaService": f"{service}.{Stack.of(role).region}.amazonaws.com"}
+            allow(role, actions, [self._shared_arn], conditions={"StringEquals": via})
 
 
 class Secrets(Construct):
     """Created with no value in the template, so no later deploy can displace what is stored."""
 
-    def __init__(self, scope: Construct, id: str, *, stage: Stage, key: kms.IKey) -> None:
+    def __init__(self, scope: Construct, id: str, *, stage: Stage, key: DataKey) -> None:
         super().__init__(scope, id)
         self._key = key
         self.ids: dict[SecretName, str] = {
@@ -56,22 +65,22 @@ class Secrets(Construct):
 
     def _create(self, name: SecretName, stage: Stage) -> str:
         secret = secretsmanager.CfnSecret(
-            self, name, description=f"Morpheus {stage.name}: {name}", kms_key_id=self._key.key_arn
+            self, name, description=f"Morpheus {stage.name}: {name}", kms_key_id=self._key.arn
         )
         exempt(secret, "SMG4", "Another service issues this value, so AWS cannot rotate it.")
         return shared(self, secret.ref)
 
     def grant_read(self, role: iam.Role, *names: SecretName) -> None:
         allow(role, ["secretsmanager:GetSecretValue"], [self.ids[name] for name in names])
-        grant_key(role, self._key, "secretsmanager", "kms:Decrypt")
+        self._key.grant(role, "secretsmanager", "kms:Decrypt")
 
     def grant_write(self, role: iam.Role, name: SecretName) -> None:
         allow(role, ["secretsmanager:PutSecretValue"], [self.ids[name]])
-        grant_key(role, self._key, "secretsmanager", "kms:Decrypt", "kms:GenerateDataKey")
+        self._key.grant(role, "secretsmanager", "kms:Decrypt", "kms:GenerateDataKey")
 
 
 class Table(Construct):
-    def __init__(self, scope: Construct, id: str, *, stage: Stage, key: kms.IKey) -> None:
+    def __init__(self, scope: Construct, id: str, *, stage: Stage, key: DataKey) -> None:
         super().__init__(scope, id)
         self._key = key
         table = dynamodb.Table(
@@ -82,7 +91,7 @@ class Table(Construct):
             time_to_live_attribute="expires_at",
             billing_mode=dynamodb.BillingMode.PAY_PER_REQUEST,
             encryption=dynamodb.TableEncryption.CUSTOMER_MANAGED,
-            encryption_key=key,
+            encryption_key=key.resource,
             deletion_protection=not stage.disposable,
             point_in_time_recovery_specification=dynamodb.PointInTimeRecoverySpecification(
                 point_in_time_recovery_enabled=True
@@ -107,7 +116,7 @@ class Table(Construct):
         leading = {"dynamodb:LeadingKeys": [f"{prefix}*" for prefix in prefixes]}
         conditions = {"ForAllValues:StringLike": leading} if prefixes else None
         allow(role, [f"dynamodb:{name}" for name in actions], [self.arn], conditions=conditions)
-        grant_key(role, self._key, "dynamodb", "kms:Decrypt")
+        self._key.grant(role, "dynamodb", "kms:Decrypt")
 
     def grant_read_scores(self, role: iam.Role) -> None:
         self.grant(role, ["GetItem"], ["seller#", "rubric#"])
@@ -121,7 +130,7 @@ class Table(Construct):
         self, role: iam.Role, indexes: Sequence[str] = (DUE_INDEX, RANK_INDEX)
     ) -> None:
         allow(role, ["dynamodb:Query"], [f"{self.arn}/index/{index}" for index in indexes])
-        grant_key(role, self._key, "dynamodb", "kms:Decrypt")
+        self._key.grant(role, "dynamodb", "kms:Decrypt")
 
 
 def _text(name: str) -> dynamodb.Attribute:
@@ -131,7 +140,7 @@ def _text(name: str) -> dynamodb.Attribute:
 class Memory(Construct):
     """Built-in strategies need no role. The L2 would make one, with wildcard actions on the key."""
 
-    def __init__(self, scope: Construct, id: str, *, stage: Stage, key: kms.IKey) -> None:
+    def __init__(self, scope: Construct, id: str, *, stage: Stage, key: DataKey) -> None:
         super().__init__(scope, id)
         self._key = key
         cfn = agentcore.CfnMemory
@@ -146,7 +155,7 @@ class Memory(Construct):
             "Resource",
             name=unique_name(stage),
             event_expiry_duration=stage.memory.expiry_days,
-            encryption_key_arn=key.key_arn,
+            encryption_key_arn=key.arn,
             memory_strategies=[
                 cfn.MemoryStrategyProperty(semantic_memory_strategy=facts),
                 cfn.MemoryStrategyProperty(user_preference_memory_strategy=preferences),
@@ -159,4 +168,4 @@ class Memory(Construct):
         actions = ["CreateEvent", "ListEvents", "RetrieveMemoryRecords"]
         allow(role, [f"bedrock-agentcore:{action}" for action in actions], [self.arn])
         key_actions = ["kms:Decrypt", "kms:DescribeKey", "kms:GenerateDataKey"]
-        grant_key(role, self._key, "bedrock-agentcore", *key_actions)
+        self._key.grant(role, "bedrock-agentcore", *key_actions)

@@ -54,14 +54,17 @@ class _Reader:
 
     def __init__(self, home: Stack, name: str, path: str, value: str) -> None:
         self._home, self._name, self._path = home, name, path
-        self._by_stack = {home.stack_name: value}
+        self._by_stack = {home: value}
 
     def produce(self, context: IResolveContext) -> str:
         stack = Stack.of(context.scope)
-        key = stack.stack_name
-        if key not in self._by_stack:
-            kind = "AWS::SSM::Parameter::Value<String>"
-            parameter = CfnParameter(stack, f"State{self._name}", type=kind, default=self._path)
-            self._by_stack[key] = parameter.value_as_string
-            stack.add_stack_dependency(self._home)
-        return self._by_stack[key]
+        if stack not in self._by_stack:  # this runs hundreds of times, and each call to CDK counts
+            self._by_stack[stack] = self._parameter_in(stack).value_as_string
+        return self._by_stack[stack]
+
+    def _parameter_in(self, stack: Stack) -> CfnParameter:
+        id, kind = f"State{self._name}", "AWS::SSM::Parameter::Value<String>"
+        if isinstance(found := stack.node.try_find_child(id), CfnParameter):
+            return found  # a stack that CDK made itself may come as a new object each time
+        stack.add_stack_dependency(self._home)
+        return CfnParameter(stack, id, type=kind, default=self._path)

@@ -9,7 +9,7 @@ from constructs import Construct
 
 from morpheus_cdk.bundling.bundler import Bundler
 from morpheus_cdk.constructs.alarms import AlarmTopic
-from morpheus_cdk.constructs.data import Memory, Secrets, Table
+from morpheus_cdk.constructs.data import DataKey, Memory, Secrets, Table
 from morpheus_cdk.constructs.knowledge import KnowledgeBase
 from morpheus_cdk.constructs.shared import shared
 from morpheus_cdk.constructs.site import Site
@@ -35,9 +35,10 @@ class StateStack(FlaggedStack):
         )
         existing = stage.existing.kms_key_arn
         self.key = kms.Key.from_key_arn(self, "ExistingKey", existing) if existing else own_key
-        self.secrets = Secrets(self, "Secrets", stage=stage, key=self.key)
-        self.table = Table(self, "Table", stage=stage, key=self.key)
-        self.memory = Memory(self, "Memory", stage=stage, key=self.key)
+        data_key = DataKey(self.key)
+        self.secrets = Secrets(self, "Secrets", stage=stage, key=data_key)
+        self.table = Table(self, "Table", stage=stage, key=data_key)
+        self.memory = Memory(self, "Memory", stage=stage, key=data_key)
         topic = AlarmTopic(self, "Alarms", settings=stage.monitoring, key=own_key).topic
         self.alarm_topic = sns.Topic.from_topic_arn(self, "Topic", shared(self, topic.topic_arn))
         self.knowledge_base = None

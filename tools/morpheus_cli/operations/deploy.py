@@ -196,7 +196,7 @@ def _parameter_options(
 
 
 def _deploy_stacks(target: Target, assembly: Path, *choices: str, stacks: str = "--all") -> None:
-    options = (stacks, "--require-approval=never", "--concurrency=2")
+    options = (stacks, "--require-approval=never", "--concurrency=2", "--progress=errors-only")
     try:
         _cdk(target, "deploy", "--app", str(assembly), *options, *choices)
     finally:

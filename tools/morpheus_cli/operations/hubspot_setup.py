@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from agentcore.config.settings import DO_NOT_CALL
-from agentcore.rep import OWNERS, OWNERS_SCOPE
 from morpheus_cli.client.target import Target
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.hubspot import OBJECTS, PROPERTIES, HubSpot, HubSpotError
 from morpheus_sales.properties import GROUP, definitions
+
+type Probe = tuple[str, str, Any]  # a request's method, path and body
 
 _COMPANIES = f"{PROPERTIES}/companies"
 _CONTACTS = f"{PROPERTIES}/contacts"
@@ -16,7 +17,7 @@ _NO_READS: dict[str, list[str]] = {"inputs": [], "properties": [], "propertiesWi
 _GROUP = {"name": GROUP, "label": "Morpheus"}
 
 # A service key cannot list its scopes, so each is tried with a request that changes nothing.
-SCOPE_PROBES: dict[str, tuple[str, str, Any]] = {
+SCOPE_PROBES: dict[str, Probe] = {
     "crm.objects.contacts.read": ("POST", f"{OBJECTS}/contacts/batch/read", _NO_READS),
     "crm.objects.contacts.write": ("POST", f"{OBJECTS}/contacts/batch/update", {"inputs": []}),
     "crm.objects.companies.read": ("POST", f"{OBJECTS}/companies/batch/read", _NO_READS),
@@ -25,23 +26,7 @@ SCOPE_PROBES: dict[str, tuple[str, str, Any]] = {
     "crm.schemas.companies.read": ("GET", _COMPANIES, None),
     "crm.schemas.companies.write": ("POST", f"{_COMPANIES}/batch/create", {"inputs": []}),
 }
-_DO_NOT_CALL_SCOPE = "crm.schemas.contacts.write"
-# Scopes that a stage works without: what each adds, and its probe.
-OPTIONAL_SCOPES: dict[str, tuple[str, tuple[str, str, Any]]] = {
-    OWNERS_SCOPE: ("`today`, and calls credited to their rep", ("GET", f"{OWNERS}?limit=1", None)),
-    "crm.objects.deals.write": (
-        "changes to deals in a wrap-up",
-        ("POST", f"{OBJECTS}/deals/batch/update", {"inputs": []}),
-    ),
-    "sales-email-read": (
-        "logged emails in a brief",
-        ("POST", f"{OBJECTS}/emails/batch/read", _NO_READS),
-    ),
-    _DO_NOT_CALL_SCOPE: (
-        "a do-not-call property, made by `morpheus hubspot setup`",
-        ("POST", f"{_CONTACTS}/batch/create", {"inputs": []}),
-    ),
-}
+_EDIT_CONTACT_PROPERTIES: Probe = ("POST", f"{_CONTACTS}/batch/create", {"inputs": []})
 _DO_NOT_CALL = {
     "name": DO_NOT_CALL,
     "label": "Do not call",
@@ -63,13 +48,37 @@ class Missing:
     optional: dict[str, str] = field(default_factory=dict)  # scopes, and what each would add
 
 
+def optional_scopes() -> dict[str, tuple[str, Probe]]:
+    """Scopes that a stage works without: what each adds, and its probe."""
+    from agentcore.rep import OWNERS, OWNERS_SCOPE  # takes a second, and `set_up` can do without
+
+    return {
+        OWNERS_SCOPE: (
+            "`today`, and calls credited to their rep",
+            ("GET", f"{OWNERS}?limit=1", None),
+        ),
+        "crm.objects.deals.write": (
+            "changes to deals in a wrap-up",
+            ("POST", f"{OBJECTS}/deals/batch/update", {"inputs": []}),
+        ),
+        "sales-email-read": (
+            "logged emails in a brief",
+            ("POST", f"{OBJECTS}/emails/batch/read", _NO_READS),
+        ),
+        "crm.schemas.contacts.write": (
+            "a do-not-call property, made by `morpheus hubspot setup`",
+            _EDIT_CONTACT_PROPERTIES,
+        ),
+    }
+
+
 def missing(target: Target) -> Missing:
     """Changes nothing. Raises MorpheusError if HubSpot cannot be asked, or refuses the key."""
     hubspot = _connect(target)
     scopes = [scope for scope, probe in SCOPE_PROBES.items() if not _is_allowed(hubspot, *probe)]
     optional = {
         scope: adds
-        for scope, (adds, probe) in OPTIONAL_SCOPES.items()
+        for scope, (adds, probe) in optional_scopes().items()
         if not _is_allowed(hubspot, *probe)
     }
     absent = [] if scopes else _absent(hubspot, target)
@@ -83,7 +92,7 @@ def set_up(target: Target) -> list[str]:
     if absent:
         _create(hubspot, f"{_COMPANIES}/groups", _GROUP)
     created = [each["name"] for each in absent if _create(hubspot, _COMPANIES, each)]
-    if _is_allowed(hubspot, *OPTIONAL_SCOPES[_DO_NOT_CALL_SCOPE][1]):
+    if _is_allowed(hubspot, *_EDIT_CONTACT_PROPERTIES):
         _create(hubspot, f"{_CONTACTS}/groups", _GROUP)
         created += [DO_NOT_CALL] if _create(hubspot, _CONTACTS, _DO_NOT_CALL) else []
     return created

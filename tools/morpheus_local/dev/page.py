@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Literal
 
 from morpheus_cdk.bundling import page
-from morpheus_cdk.bundling.bundler import cache_folder
+from morpheus_cdk.bundling.cache import cache_folder
 from morpheus_llm.errors import MorpheusError
 from morpheus_local.dev.watch import Watcher
 from morpheus_local.standins.control import RemoteService

@@ -9,7 +9,7 @@ import pytest
 from morpheus_cli.client.target import Target
 from morpheus_cli.commands import hubspot as command
 from morpheus_cli.operations import doctor, hubspot_login
-from morpheus_cli.operations.hubspot_setup import OPTIONAL_SCOPES, SCOPE_PROBES, Missing, missing
+from morpheus_cli.operations.hubspot_setup import SCOPE_PROBES, Missing, missing, optional_scopes
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.hubspot.oauth import GrantStore
 from morpheus_local.standins.credentials import HUBSPOT_CLIENT_ID, HUBSPOT_CLIENT_SECRET
@@ -78,9 +78,9 @@ def test_each_missing_scope_is_found_without_a_write_and_is_documented(target, r
 
 def test_doctor_says_what_each_optional_scope_would_add(target, rest):
     manual = (Path(__file__).parents[4] / "docs/hubspot.md").read_text("utf-8")
-    rest.denied_scopes = list(OPTIONAL_SCOPES)
+    rest.denied_scopes = list(optional_scopes())
     assert morpheus("hubspot", "setup", "--json").json == {"created": NAMES}
-    for scope, (adds, _) in OPTIONAL_SCOPES.items():
+    for scope, (adds, _) in optional_scopes().items():
         rest.denied_scopes = [scope]
         with pytest.raises(doctor.Advice, match=f"works. {scope} would add {adds}.$"):
             doctor.hubspot_key(target)
