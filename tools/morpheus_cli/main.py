@@ -1,5 +1,6 @@
 """The `morpheus` command: gathers the commands, and turns failures into one line."""
 
+import gc
 import sys
 from importlib import import_module
 
@@ -30,6 +31,7 @@ for panel, modules in PANELS.items():
 
 
 def main(args: list[str] | None = None) -> None:
+    gc.set_threshold(100_000)  # imports make many objects, and little garbage
     args = sys.argv[1:] if args is None else args
     try:
         app(args, prog_name="morpheus")

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console
-from tzlocal import get_localzone_name
 
 from morpheus_llm.errors import MorpheusError
 
@@ -106,5 +105,7 @@ def parse_settings(settings: list[str] | None) -> dict[str, str]:
 
 def caller_of(actor: str | None, tenant: str | None, zone: str | None = None) -> dict[str, Any]:
     """The payload's fields that say who calls, by default in this machine's time zone."""
+    from tzlocal import get_localzone_name
+
     zone = zone or get_localzone_name()
     return {"actor_id": actor, "tenant_id": tenant, "time_zone": zone}

@@ -4,6 +4,7 @@ It prints its addresses, then waits on stdin. If that closes before it has read 
 started it is gone, and it stops everything.
 """
 
+import gc
 import json
 import os
 import shutil
@@ -98,6 +99,7 @@ def main(folder: Path, packages: str, account: str, region: str) -> None:
         if os.read(0, 4) != b"keep":
             os.kill(os.getpid(), signal.SIGTERM)
 
+    gc.set_threshold(100_000)  # imports make many objects, and little garbage
     signal.signal(signal.SIGTERM, lambda *_: shut_down(folder))
     threading.Thread(target=wait_for_keep, daemon=True).start()
     try:

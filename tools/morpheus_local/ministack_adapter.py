@@ -5,6 +5,7 @@ of ministack's that we depend on is in these ministack_*.py files, so its versio
 """
 
 import asyncio
+import gc
 import hashlib
 import json
 import os
@@ -285,6 +286,22 @@ def mappings_that_follow_an_alias(stock: Json) -> Json:
     return stock | {"update": update}
 
 
+def mappings_that_start_their_worker(stock: Json) -> Json:
+    """So that a queue's Lambda loads its code while the other stacks deploy."""
+    from ministack.services import lambda_svc
+
+    def create(logical_id: str, props: Json, stack: str) -> Any:
+        created = stock["create"](logical_id, props, stack)
+        name, qualifier = lambda_svc._resolve_name_and_qualifier(props["FunctionName"])
+        if version := lambda_svc._get_func_record_for_qualifier(name, qualifier)[0]:
+            # With a copy, since this marks the version as failed if its code cannot start.
+            copy = version | {"config": {**version["config"]}}
+            lambda_svc._snapstart_provision_version_async(name, copy)
+        return created
+
+    return stock | {"create": create}
+
+
 def answering_when_settled(stock: Callable[..., Any]) -> Callable[..., Any]:
     """The CDK CLI sleeps for five seconds whenever it finds a stack busy, so it is kept waiting."""
 
@@ -343,6 +360,7 @@ def end_with_the_host() -> None:
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # imports make many objects, and little garbage
     packages = sys.argv.pop()
     sys.path.append(packages)  # and not PYTHONPATH, which Lambda functions would inherit
     UnpackedOnce.kept_in = Path(packages).with_name("lambda-packages")
@@ -361,6 +379,7 @@ def main() -> None:
     handlers["AWS::Logs::LogGroup"] = log_groups_as_on_aws(handlers["AWS::Logs::LogGroup"])
     mapping = "AWS::Lambda::EventSourceMapping"
     handlers[mapping] = mappings_that_follow_an_alias(handlers[mapping])
+    handlers[mapping] = mappings_that_start_their_worker(handlers[mapping])
     # Starting a runtime calls back into ministack, so it must not hold ministack's event loop.
     threaded, runtime = stacks._runs_on_worker_thread, "AWS::BedrockAgentCore::Runtime"
     stacks._runs_on_worker_thread = lambda kind: kind == runtime or threaded(kind)

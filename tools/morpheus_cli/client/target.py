@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import boto3
 from botocore.exceptions import ClientError
@@ -17,9 +17,11 @@ from morpheus_llm import aws, loop
 from morpheus_llm.aws.secrets import Secret
 from morpheus_llm.aws.table import Table
 from morpheus_llm.errors import MorpheusError
-from morpheus_llm.hubspot.oauth import GrantStore
 from morpheus_llm.settings import SecretName, id_output
 from morpheus_local.state import load_deployment
+
+if TYPE_CHECKING:
+    from morpheus_llm.hubspot.oauth import GrantStore
 
 STACKS = ("State", "Runtime", "Enrichment")
 _REGION_VARIABLES = ("AWS_REGION", "AWS_DEFAULT_REGION")
@@ -134,7 +136,9 @@ class Target:
         return Secret(name, self.secret_id(name), self.name, self.aws)
 
     @property
-    def hubspot_grant(self) -> GrantStore:
+    def hubspot_grant(self) -> "GrantStore":
+        from morpheus_llm.hubspot.oauth import GrantStore  # which most commands can do without
+
         return GrantStore(self.secret_id("hubspot-oauth"), self.table.name, self.name, self.aws)
 
     def has_secret(self, name: SecretName) -> bool:
