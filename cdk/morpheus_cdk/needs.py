@@ -19,11 +19,10 @@ from agentcore.needs.__main__ import REFUSED
 from morpheus_cdk.bundling import sources
 from morpheus_cdk.bundling.cache import cached
 from morpheus_cdk.bundling.code import LIBRARIES
-from morpheus_cdk.settings.stage import Stage
+from morpheus_cdk.settings.stage import START_SECONDS, Stage
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.models import grant_id
 
-ANSWER_SECONDS = 120  # what AgentCore allows the runtime for starting
 _KEPT_VARIABLES = ("PATH", "HOME", "TMPDIR", "LANG", "PYTHONPATH")
 # As on AWS there is a region. The deployer's account must stay out of reach.
 _NO_ACCOUNT = {
@@ -88,7 +87,11 @@ def _ask_or_recall(digest: str, stage: Stage, project: Path) -> Needs:
     def ask(file: Path) -> None:
         file.write_bytes(ask_module("agentcore.needs", stage, project).encode())
 
-    return Needs.model_validate_json(cached(f"needs-{digest}.json", ask).read_bytes())
+    kept = cached(f"needs-{digest}.json", ask)
+    needs = Needs.model_validate_json(kept.read_bytes())
+    if _digest_of_inputs(stage, project) != digest:  # so the answer may be about other code
+        kept.unlink(missing_ok=True)
+    return needs
 
 
 def ask_module(module: str, stage: Stage, project: Path) -> str:
@@ -105,10 +108,10 @@ def ask_module(module: str, stage: Stage, project: Path) -> str:
                 capture_output=True,
                 encoding="utf-8",
                 errors="replace",
-                timeout=ANSWER_SECONDS,
+                timeout=START_SECONDS,
             )
         except subprocess.TimeoutExpired:
-            message = f"The extensions did not load in {ANSWER_SECONDS} s. Do no I/O on import."
+            message = f"The extensions did not load in {START_SECONDS} s. Do no I/O on import."
             raise MorpheusError("deadline", message) from None
     if done.returncode == REFUSED:
         raise MorpheusError("invalid_input", done.stdout.strip().replace(f"{folder}/", ""))

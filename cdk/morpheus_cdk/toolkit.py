@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
@@ -10,6 +11,11 @@ from morpheus_llm.errors import MorpheusError
 CDK_LIBRARY = "2.275.0"
 # A CLI cannot read what a newer library synthesizes.
 CDK_CLI = "aws-cdk@2.1149.0" if version("aws-cdk-lib") == CDK_LIBRARY else "aws-cdk@latest"
+
+
+def context_options(stage: str, settings: Mapping[str, str]) -> list[str]:
+    pairs = {"stage": stage, **settings}.items()
+    return [part for key, value in pairs for part in ("-c", f"{key}={value}")]
 
 
 def cdk_command(*args: str, project: Path | None) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 import shutil
 import zipfile
+from unittest import mock
 
 import pytest
 from aws_cdk import App, Stack
@@ -10,6 +11,7 @@ from aws_cdk import Stage as CdkStage
 from aws_cdk import aws_s3 as s3
 from aws_cdk.assertions import Template
 
+from agentcore.needs import Needs
 from agentcore.tools import NAMED_TOOL_FACTORIES
 from morpheus_cdk import needs
 from morpheus_cdk.app import Morpheus, add_stage
@@ -122,6 +124,33 @@ def test_what_this_process_registered_does_not_count(project, monkeypatch):
     monkeypatch.setitem(NAMED_TOOL_FACTORIES, "invoices", lambda ctx, config: [])
     with pytest.raises(MorpheusError, match=r"no tool named invoices.*`extensions`"):
         needs.needs_of(load_stage("dev", {"extensions": ""}, project), project)
+
+
+def test_an_answer_is_kept_between_runs_until_something_that_it_read_changes(tmp_path, monkeypatch):
+    monkeypatch.setenv("MORPHEUS_BUNDLE_CACHE", str(tmp_path / "cache"))
+    project = make_project(tmp_path, {"acme.py": ""})
+    answer = Needs(
+        models=[], workflows=[], added_values=[], sandbox=False, browser=False, strands_tools=False
+    )
+    ask = mock.Mock(return_value=answer.model_dump_json())
+    monkeypatch.setattr(needs, "ask_module", ask)
+
+    def questions_after_a_run(**overrides):
+        monkeypatch.setattr(needs, "_asked", {})
+        assert needs.needs_of(load_stage("dev", overrides, project), project) == answer
+        return ask.call_count
+
+    assert questions_after_a_run() == questions_after_a_run() == 1
+    assert questions_after_a_run(**{"agents.dialler.tools": "shell"}) == 2
+    assert questions_after_a_run(region="eu-west-1") == 3
+    (project / "acme.py").write_text("# edited")
+    assert questions_after_a_run() == 4
+
+    (project / "acme.py").write_text("# before")
+    ask.side_effect = lambda *_: (project / "acme.py").write_text("# meanwhile") and mock.DEFAULT
+    assert questions_after_a_run() == 5
+    (project / "acme.py").write_text("# before")
+    assert questions_after_a_run() == 6
 
 
 REFUSALS = {

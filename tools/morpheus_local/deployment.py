@@ -21,7 +21,7 @@ from filelock import FileLock, Timeout
 from morpheus_cdk.bundling.cache import cached
 from morpheus_cdk.settings.stage import Stage, this_machine
 from morpheus_cdk.stages import find_project, load_stage
-from morpheus_cdk.toolkit import cdk_command
+from morpheus_cdk.toolkit import cdk_command, context_options
 from morpheus_llm.errors import MorpheusError
 from morpheus_local import emulator
 from morpheus_local.standins.control import RemoteStandIns
@@ -119,8 +119,7 @@ def deploy(
 def cdk(deployment: Deployment, *args: str, on_line: Report = _quiet) -> str:
     """Run a CDK command on the stage as it was last deployed. Returns the CLI's output."""
     project = Path(deployment.project)
-    settings = {"stage": "local", **deployment.settings()}
-    context = [part for key, value in settings.items() for part in ("-c", f"{key}={value}")]
+    context = context_options("local", deployment.settings())
     with TemporaryDirectory(dir=deployment.folder, ignore_cleanup_errors=True) as assembly:
         command = cdk_command(*args, *context, "--output", assembly, project=project)
         result = run_tethered([*command, *_CDK_OPTIONS], deployment.environment, project, on_line)

@@ -48,6 +48,11 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
+def is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 def start(
     python: Path, packages: Path, port: int, env: Mapping[str, str]
 ) -> subprocess.Popen[bytes]:
@@ -72,8 +77,7 @@ def start(
         stdout=sys.stderr,
     )
     while process.poll() is None:
-        with socket.socket() as probe:
-            if probe.connect_ex(("127.0.0.1", port)) == 0:
-                return process
+        if is_listening(port):
+            return process
         time.sleep(0.05)
     raise SystemExit("The AWS emulator stopped while it was starting.")

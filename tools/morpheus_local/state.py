@@ -10,12 +10,12 @@ from pathlib import Path
 import boto3
 import botocore.session
 import platformdirs
-import psutil
 
 from morpheus_cdk.settings.stage import LOCAL_SETTINGS
 from morpheus_cdk.stages import find_project
 from morpheus_llm.aws import Clients
 from morpheus_llm.errors import MorpheusError
+from morpheus_local.machine import is_alive
 from morpheus_local.mcp_servers import with_stand_ins
 
 FORMAT = 1
@@ -65,11 +65,7 @@ class Deployment:
         return Clients(session, endpoint_of, read_timeout=30, **plain)
 
     def is_running(self) -> bool:
-        try:
-            host = psutil.Process(self.pid)
-            return abs(host.create_time() - self.started) < 2 and host.status() != "zombie"
-        except psutil.Error:
-            return False
+        return is_alive(self.pid, self.started)
 
     def save(self) -> None:
         draft = Path(self.folder, "deployment.tmp")

@@ -14,7 +14,7 @@ from constructs import Construct
 
 from morpheus_cdk.bundling.bundler import Bundle, Bundler
 from morpheus_cdk.constructs.live import LiveAlias, LiveVersion, name_after
-from morpheus_cdk.constructs.policy import allow, arn, service_role
+from morpheus_cdk.constructs.policy import allow, allow_listing_log_groups, arn, service_role
 from morpheus_cdk.constructs.runtime_logs import LogRetention, release_declared_groups
 from morpheus_cdk.release import RUNTIME, Contents, history_path, short_ids
 from morpheus_cdk.settings.stage import CANDIDATE, ENDPOINT, RUNTIME_LOGS, Stage
@@ -144,12 +144,7 @@ class AgentRuntime(Construct):
             [arn(self, "logs", f"log-group:{prefix}*") for prefix in stage.log_prefixes],
             why_wildcard="The groups are named after the runtime's id, which comes after its role.",
         )
-        allow(
-            self.role,
-            ["logs:DescribeLogGroups"],
-            [arn(self, "logs", "log-group:*")],
-            why_wildcard="Listing log groups cannot be limited to some of them.",
-        )
+        allow_listing_log_groups(self.role)
 
     def _grant_tracing(self) -> None:
         why = "X-Ray's actions and PutMetricData take no resource."

@@ -10,6 +10,7 @@ from constructs import Construct
 
 from morpheus_cdk.constructs.alarms import add_alarm
 from morpheus_cdk.constructs.function import PythonFunction, log_group
+from morpheus_cdk.constructs.l1 import resource_of
 from morpheus_cdk.constructs.live import LiveAlias
 from morpheus_cdk.constructs.policy import allow, exempt
 from morpheus_cdk.settings.stage import Stage
@@ -89,14 +90,12 @@ class WorkQueue(Construct):
             report_batch_item_failures=True,
         )
         # Made on the function, so that it keeps its logical id and is updated in place.
-        mapping = source.node.default_child
-        assert isinstance(mapping, lambda_.CfnEventSourceMapping)
+        mapping = resource_of(source, lambda_.CfnEventSourceMapping)
         mapping.function_name = live.alias.function_arn
         live.require(mapping)
         # A worker retries by sending itself a delayed message. Lambda would take the sixteenth
         # for a runaway loop, and drop it.
-        resource = worker.function.node.default_child
-        assert isinstance(resource, lambda_.CfnFunction)
+        resource = resource_of(worker.function, lambda_.CfnFunction)
         resource.recursive_loop = "Allow"
 
 
@@ -108,13 +107,14 @@ class Webhook(Construct):
             self, "Api", api_name=stage.stack_name("Webhook"), create_default_stage=False
         )
         # The default stage adds nothing to the path, so the Lambda sees the URL that was signed.
-        default = api.add_stage(
+        default_stage = api.add_stage(
             "Stage",
             auto_deploy=True,
             throttle=http.ThrottleSettings(rate_limit=10, burst_limit=20),
-        ).node.default_child
-        assert isinstance(default, http.CfnStage)
-        default.access_log_settings = http.CfnStage.AccessLogSettingsProperty(
+        )
+        resource_of(
+            default_stage, http.CfnStage
+        ).access_log_settings = http.CfnStage.AccessLogSettingsProperty(
             destination_arn=self.log_group.log_group_arn,
             format="$context.requestTime $context.identity.sourceIp $context.status"
             " $context.responseLatency $context.requestId",

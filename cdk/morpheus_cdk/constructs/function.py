@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import cast
 
 from aws_cdk import Duration, RemovalPolicy, Stack
 from aws_cdk import aws_iam as iam
@@ -11,6 +10,7 @@ from aws_cdk import aws_logs as logs
 from constructs import Construct
 
 from morpheus_cdk.bundling.bundler import Bundler, LambdaGroup
+from morpheus_cdk.constructs.l1 import resource_of
 from morpheus_cdk.constructs.policy import allow, exempt
 from morpheus_cdk.settings.stage import Stage
 
@@ -29,8 +29,7 @@ def log_group(scope: Construct, id: str, stage: Stage, name: str | None = None) 
     """A stage that keeps its data also keeps its logs, until they expire."""
     keep = RemovalPolicy.DESTROY if stage.disposable else RemovalPolicy.RETAIN
     group = logs.LogGroup(scope, id, log_group_name=name, removal_policy=keep)
-    resource = group.node.default_child
-    assert isinstance(resource, logs.CfnLogGroup)
+    resource = resource_of(group, logs.CfnLogGroup)
     resource.retention_in_days = stage.log_retention_days  # the L2 takes only named periods
     return group
 
@@ -78,7 +77,7 @@ class PythonFunction(Construct):
             memory_size=memory_mb,
             environment={"STAGE": stage.name, **environment},
         )
-        self._resource = cast(lambda_.CfnFunction, self.function.node.default_child)
+        self._resource = resource_of(self.function, lambda_.CfnFunction)
         self.bundle_key: str = Stack.of(self).resolve(self._resource.code)["s3Key"]
         exempt(self.function, "L1", "The bundle's wheels and bytecode are built for Python 3.12.")
         if stage.network.subnet_ids:
@@ -98,3 +97,19 @@ class PythonFunction(Construct):
             conditions={"Null": {"lambda:SourceFunctionArn": "true"}},
             why_wildcard="Lambda refuses a role whose network actions name a resource.",
         )
+
+
+def script_function(
+    scope: Construct, id: str, stage: Stage, bundler: Bundler, script: Path
+) -> PythonFunction:
+    """For a custom resource, whose code is one file with a `handler`."""
+    return PythonFunction(
+        scope,
+        id,
+        stage=stage,
+        bundler=bundler,
+        group="lambda",
+        script=script,
+        handler=f"{script.stem}.handler",
+        timeout_seconds=120,
+    )

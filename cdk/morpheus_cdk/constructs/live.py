@@ -25,6 +25,7 @@ from aws_cdk import aws_ssm as ssm
 from constructs import Construct, IConstruct
 
 from morpheus_cdk.constructs.function import PythonFunction
+from morpheus_cdk.constructs.l1 import resource_of
 from morpheus_cdk.release import NEWEST, NONE, parameter_name
 
 
@@ -59,8 +60,7 @@ class LiveVersion(Construct):
 
     def require(self, construct: IConstruct) -> None:
         """Leave a resource out until a first version has been promoted."""
-        resource = construct.node.default_child or construct
-        assert isinstance(resource, CfnResource)
+        resource = resource_of(construct, CfnResource)
         resource.cfn_options.condition = self.exists
 
 
@@ -84,8 +84,7 @@ class LiveAlias(LiveVersion):
         function = made.function
         newest = function.current_version
         super().__init__(scope, id, part=part, newest=newest.version)
-        resource = newest.node.default_child
-        assert isinstance(resource, lambda_.CfnVersion)
+        resource = resource_of(newest, lambda_.CfnVersion)
         resource.apply_removal_policy(RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE)
         self.bundle_key = made.bundle_key
         self.label = resource.logical_id  # which CDK ends with a hash of the function
@@ -93,8 +92,7 @@ class LiveAlias(LiveVersion):
         # That hash cannot see a replaced table, which changes the function's environment.
         resource.description = f"{self.label} {table_name}"
         self.alias = lambda_.Alias(self, "Alias", alias_name="live", version=newest)
-        alias = self.alias.node.default_child
-        assert isinstance(alias, lambda_.CfnAlias)
+        alias = resource_of(self.alias, lambda_.CfnAlias)
         alias.function_version = self.version
         self.followed_by(alias)
 

@@ -37,6 +37,11 @@ def allow(
                 exempt(policy, f"IAM5[Resource::{finding}]", why_wildcard)
 
 
+def allow_listing_log_groups(role: iam.Role) -> None:
+    why = "Listing log groups cannot be limited to some of them."
+    allow(role, ["logs:DescribeLogGroups"], [arn(role, "logs", "log-group:*")], why_wildcard=why)
+
+
 def service_role(scope: Construct, id: str, service: str, source: str) -> iam.Role:
     """A role that `service` may assume only on behalf of this account's `source` resources."""
     conditions = {

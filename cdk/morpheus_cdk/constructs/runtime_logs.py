@@ -11,8 +11,9 @@ from aws_cdk import CfnDeletionPolicy, CfnResource, CustomResource, Duration
 from constructs import Construct
 
 from morpheus_cdk.bundling.bundler import Bundler
-from morpheus_cdk.constructs.function import PythonFunction, log_group
-from morpheus_cdk.constructs.policy import allow, arn
+from morpheus_cdk.constructs.function import log_group, script_function
+from morpheus_cdk.constructs.l1 import resource_of
+from morpheus_cdk.constructs.policy import allow, allow_listing_log_groups, arn
 from morpheus_cdk.settings.stage import RUNTIME_LOGS, Stage
 
 HANDLER = Path(__file__).with_name("log_retention.py")
@@ -24,28 +25,14 @@ class LogRetention(Construct):
     def __init__(self, scope: Construct, id: str, *, stage: Stage, bundler: Bundler) -> None:
         super().__init__(scope, id)
         self._stage = stage
-        self._setter = setter = PythonFunction(
-            self,
-            "Setter",
-            stage=stage,
-            bundler=bundler,
-            group="lambda",
-            script=HANDLER,
-            handler=f"{HANDLER.stem}.handler",
-            timeout_seconds=120,
-        )
+        self._setter = setter = script_function(self, "Setter", stage, bundler, HANDLER)
         allow(
             setter.role,
             ["logs:CreateLogGroup", "logs:PutRetentionPolicy", "logs:TagResource"],
             [arn(self, "logs", f"log-group:{prefix}*") for prefix in stage.log_prefixes],
             why_wildcard="It also covers the groups of this stage's earlier runtimes.",
         )
-        allow(
-            setter.role,
-            ["logs:DescribeLogGroups"],
-            [arn(self, "logs", "log-group:*")],
-            why_wildcard="Listing log groups cannot be limited to some of them.",
-        )
+        allow_listing_log_groups(setter.role)
 
     def cover(
         self, scope: Construct, prefix: str, runtime_id: str, endpoints: Sequence[str]
@@ -72,7 +59,6 @@ def release_declared_groups(runtime: Construct, stage: Stage) -> None:
     is a replacement, which follows this template's policy and leaves the old group in place.
     """
     for id in ("DefaultLogs", "LiveLogs"):
-        empty = log_group(runtime, id, stage).node.default_child
-        assert isinstance(empty, CfnResource)
+        empty = resource_of(log_group(runtime, id, stage), CfnResource)
         empty.cfn_options.update_replace_policy = CfnDeletionPolicy.RETAIN
         empty.cfn_options.deletion_policy = CfnDeletionPolicy.DELETE

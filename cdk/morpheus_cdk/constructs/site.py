@@ -15,7 +15,8 @@ from constructs import Construct
 
 from morpheus_cdk.bundling.bundler import Bundler
 from morpheus_cdk.constructs.data import stack_uuid
-from morpheus_cdk.constructs.function import PythonFunction
+from morpheus_cdk.constructs.function import script_function
+from morpheus_cdk.constructs.l1 import resource_of
 from morpheus_cdk.constructs.policy import allow, arn, exempt
 from morpheus_cdk.constructs.shared import shared
 from morpheus_cdk.constructs.sign_in import add_sign_in, sign_in_origins
@@ -77,8 +78,7 @@ class Site(Construct):
             enforce_ssl=True,
             removal_policy=RemovalPolicy.DESTROY,
         )
-        resource = bucket.node.default_child
-        assert isinstance(resource, s3.CfnBucket)
+        resource = resource_of(bucket, s3.CfnBucket)
         resource.override_logical_id(PAGE_BUCKET)
         exempt(bucket, "S1", "It holds only the page's code, which anyone may download.")
         return bucket
@@ -187,17 +187,8 @@ class Site(Construct):
         return Headers(self, "Headers", response_headers_policy_config=config)
 
     def _add_keeper(self, bundler: Bundler) -> str:
-        stage, stack = self._stage, Stack.of(self)
-        keeper = PythonFunction(
-            self,
-            "Keeper",
-            stage=stage,
-            bundler=bundler,
-            group="lambda",
-            script=HANDLER,
-            handler=f"{HANDLER.stem}.handler",
-            timeout_seconds=120,
-        )
+        stage = self._stage
+        keeper = script_function(self, "Keeper", stage, bundler, HANDLER)
         allow(keeper.role, ["s3:ListBucket"], [self.bucket.bucket_arn])
         allow(
             keeper.role,
@@ -205,7 +196,7 @@ class Site(Construct):
             [self.bucket.arn_for_objects("*")],
             why_wildcard="It keeps every file in the page's bucket.",
         )
-        assets = f"cdk-{stage.bootstrap_qualifier}-assets-{stack.account}-{stack.region}"
+        assets = stage.assets_bucket(Stack.of(self).account)
         allow(
             keeper.role,
             ["s3:GetObject"],

@@ -2,7 +2,6 @@
 
 import json
 import re
-import tomllib
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,12 +9,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from morpheus_cdk.settings import toml_files
 from morpheus_cdk.settings.refusals import nearest_key, refusal, unknown_key
 from morpheus_cdk.settings.schema import Key, is_list, is_table, leaves, type_at
 
-MAX_FILE_BYTES = 256 * 1024
+MAX_FILE_KB = 256
 MAX_DEPTH = 12
-MAX_DOTS_IN_LINE = 500  # the parser's time grows with the square of a dotted key's length
 DEFAULT = "default"
 COMMAND_LINE = "-c"
 
@@ -60,15 +59,10 @@ def source_of(key: Key, layers: Sequence[Layer]) -> str:
 
 def read_file(project: Path, file: str) -> Layer:
     try:
-        if (project / file).stat().st_size > MAX_FILE_BYTES:
-            raise refusal(file, f"the file is larger than {MAX_FILE_BYTES // 1024} KB.")
-        values = _parse_toml((project / file).read_text(encoding="utf-8-sig"))
-    except UnicodeDecodeError:
-        raise refusal(file, "the file is not UTF-8 text. Save it as UTF-8.") from None
-    except RecursionError:
-        raise refusal(file, "the file is nested too deeply.") from None
-    except (ValueError, OSError) as error:
-        raise refusal(file, f"cannot be read as TOML: {error}.") from None
+        text = toml_files.read_text(project / file, MAX_FILE_KB)
+        values, as_written = toml_files.parse(text), toml_files.parse(text, parse_float=str)
+    except toml_files.TomlError as error:
+        raise refusal(file, str(error)) from None
     parent = values.pop("extends", "")
     if not isinstance(parent, str):
         raise refusal(file, 'extends: must name one stage, such as "prod".')
@@ -79,7 +73,11 @@ def read_file(project: Path, file: str) -> Layer:
     for key in replaces:
         if not is_table(type_at(key)):
             raise refusal(file, f"replace: {'.'.join(key)} is not a table.{nearest_key(key)}")
-    return _checked(Layer(file, values, replaces, parent))
+    layer = _checked(Layer(file, values, replaces, parent))
+    for key, written in leaves(as_written):
+        if type_at(key) is str:  # so that `version = 2.10` is "2.10", and not "2.1"
+            _table_at(values, key[:-1])[key[-1]] = written
+    return layer
 
 
 def read_override(dotted: str, text: str) -> Layer:
@@ -100,17 +98,11 @@ def read_override(dotted: str, text: str) -> Layer:
     return _checked(Layer(COMMAND_LINE, value, (key,) if is_table(kind) else ()))
 
 
-def _parse_toml(text: str) -> dict[str, Any]:
-    if any(line.count(".") > MAX_DOTS_IN_LINE for line in text.split("\n")):
-        raise ValueError(f"a line has over {MAX_DOTS_IN_LINE} dots; break it up")
-    return tomllib.loads(text)
-
-
 def _parse_inline(dotted: str, text: str) -> Any:
     with suppress(ValueError, RecursionError):
         return json.loads(text)
-    with suppress(ValueError, RecursionError):
-        return _parse_toml(f"value = {text}")["value"]
+    with suppress(toml_files.TomlError):
+        return toml_files.parse(f"value = {text}")["value"]
     raise refusal(COMMAND_LINE, f"{dotted}: write this list or table as JSON or inline TOML.")
 
 

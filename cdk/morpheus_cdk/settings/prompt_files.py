@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from morpheus_cdk.settings.layers import MAX_FILE_BYTES, Layer
+from morpheus_cdk.settings.layers import MAX_FILE_KB, Layer
 from morpheus_cdk.settings.refusals import refusal
 
 
@@ -23,7 +23,7 @@ def _with_prompt(agent: dict[str, Any], key: str, source: str, project: Path) ->
         raise refusal(source, f"{key}: give prompt or prompt_file, not both.")
     try:
         with (project / str(file)).open(encoding="utf-8-sig") as text:
-            if prompt := text.read(MAX_FILE_BYTES).strip():
+            if prompt := text.read(MAX_FILE_KB * 1024).strip():
                 return agent | {"prompt": prompt}
         problem = "is empty. Write the prompt in it"
     except UnicodeDecodeError:

@@ -18,6 +18,7 @@ from morpheus_sales.settings import EnrichmentSettings
 Architecture = Literal["arm64", "x86_64"]
 ENDPOINT = "live"  # the runtime endpoint that callers use
 CANDIDATE = "candidate"  # the one on which a version is tested first
+START_SECONDS = 120  # what AgentCore allows a runtime's code for starting
 SMOKE_ACTOR = "morpheus-smoke-test"
 RUNTIME_LOGS = "/aws/bedrock-agentcore/runtimes/"  # then the runtime's id and the endpoint
 # The variable in which `morpheus local env` gives the CDK app the local stage's `-c` values.
@@ -192,6 +193,10 @@ class Stage(RuntimeSettings):
     def stack_name(self, part: str) -> str:
         return f"Morpheus-{self.slug}-{part}"
 
+    def assets_bucket(self, account: str) -> str:
+        """Where `cdk deploy` uploads the bundles."""
+        return f"cdk-{self.bootstrap_qualifier}-assets-{account}-{self.region}"
+
     @property
     def agentcore_name(self) -> str:
         """AgentCore's names take no hyphens. Stage names take no underscores, so none collide."""
@@ -228,6 +233,12 @@ class Stage(RuntimeSettings):
             nearest = difflib.get_close_matches(region.lower(), AGENTCORE_REGIONS, n=1, cutoff=0)[0]
             raise ValueError(f"{region} is not an AWS region; did you mean {nearest}?")
         return region
+
+    @field_validator("log_retention_days", mode="before")
+    @classmethod
+    def _may_be_quoted(cls, days: object) -> object:
+        """As any other number may be. pydantic converts no text to a choice among numbers."""
+        return int(days) if isinstance(days, str) and re.fullmatch("[0-9]{1,9}", days) else days
 
     @field_validator("tags")
     @classmethod

@@ -12,6 +12,7 @@ from morpheus_cdk.bundling.bundler import Bundler, LambdaGroup
 from morpheus_cdk.constructs.alarms import add_alarm
 from morpheus_cdk.constructs.enrichment import Webhook, WorkQueue
 from morpheus_cdk.constructs.function import PythonFunction
+from morpheus_cdk.constructs.l1 import resource_of
 from morpheus_cdk.constructs.live import LiveAlias
 from morpheus_cdk.constructs.models import grant_invoke
 from morpheus_cdk.constructs.policy import allow
@@ -156,10 +157,9 @@ class EnrichmentStack(FlaggedStack):
             "Schedule",
             schedule=events.Schedule.rate(Duration.minutes(5)),
             targets=[targets.LambdaFunction(intake.alias)],
-        ).node.default_child
-        assert isinstance(rule, events.CfnRule)
+        )
         state = Fn.condition_if(intake.exists.logical_id, "ENABLED", "DISABLED")
-        rule.state = Token.as_string(state)
+        resource_of(rule, events.CfnRule).state = Token.as_string(state)
 
     def _publish_rubric(self, intake: PythonFunction, live: LiveAlias) -> None:
         """A promotion or a rollback ends only once every reader scores by the live rubric."""

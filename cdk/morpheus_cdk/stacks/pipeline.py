@@ -119,7 +119,7 @@ class PipelineStack(FlaggedStack):
         )
         with suppress(ValueError):  # the region has no such model, as a judged case will say
             grant_invoke(deploy, grant_id(stage.evals.judge_model, stage.region))
-        assets = f"cdk-{stage.bootstrap_qualifier}-assets-{self.account}-{self.region}"
+        assets = stage.assets_bucket(self.account)
         allow(
             deploy,
             ["s3:GetObject"],

@@ -178,3 +178,16 @@ def test_the_references_examples_load(project):
     persona, rubric = (load_stage("qa", {}, project(qa=text)) for text in examples)
     assert persona.agents["coach"].corpora == ("objections",)
     assert list(rubric.enrichment.rubric) == ["stores"]
+
+
+def test_a_number_may_be_quoted_and_a_text_need_not_be(project):
+    text = 'log_retention_days = "90"\nvalues.api_version = 2.10\ntags.release = 1.0'
+    stage = load_stage("qa", {}, project(qa=text))
+    assert stage.log_retention_days == 90
+    assert (stage.values, stage.tags) == ({"api_version": "2.10"}, {"release": "1.0"})
+
+
+def test_a_prompt_on_one_line_may_have_any_number_of_sentences(project):
+    prompt = "Be brief. " * 600
+    stage = load_stage("qa", {}, project(qa=f'agents.coach.prompt = "{prompt}"'))
+    assert stage.agents["coach"].prompt.count("Be brief.") == 600

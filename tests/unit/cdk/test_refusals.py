@@ -47,6 +47,8 @@ def refusal(*args):
         ('replace = ["enrichment.rubrik"]', "Did you mean enrichment.rubric?"),
         ('replace = "enrichment.rubric"', "must list tables"),
         ("region = eu-west-1", "cannot be read as TOML: Invalid value (at line 1, column 10)"),
+        ('region =\u00a0"eu-west-1"', "column 9). Retype the no-break space there"),
+        ('```toml\nregion = "eu-west-1"\n```', "Mend this line: ```toml"),
         ('region = "eu-west-1"'.encode("utf-16"), "Save it as UTF-8"),
         pytest.param("# " + "x" * 300_000, "larger than 256 KB", id="huge"),
         pytest.param("a = " + "[" * 100_000, "nested too deeply", id="deep list"),

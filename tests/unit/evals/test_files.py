@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from morpheus_cli.evals.checks import Answer, check_turn
 from morpheus_cli.evals.fields import fits
 from morpheus_cli.evals.files import load_suite
 from morpheus_cli.operations.new_project import create
@@ -52,7 +53,17 @@ def test_one_value_stands_for_a_list_and_a_date_for_its_text(project):
         (CASE + "[[case.then]]\nprompt = 'a'", ', case "café": then.prompt is not a key'),
         (CASE + CASE, ', case "café": an earlier case has this name. Rename one.'),
         (CASE + '[[case]]\npayload = { prompt = "Hi" }', ", case 2: name: must be given."),
-        (CASE + "[[case]]\nname = quota\n", ", case 2: Invalid value (at line 5, column 8). Mend"),
+        (
+            CASE + "[[case]]\nname = quota\n",
+            ", case 2: cannot be read as TOML: Invalid value (at line 5, column 8)."
+            " Mend this line: name = quota",
+        ),
+        (
+            CASE + "contains = \u201cyes\u201d",
+            ", case 1: cannot be read as TOML: Invalid value (at line 4, column 12)."
+            " Retype the left double quotation mark",
+        ),
+        (CASE + "contains = [2.50]", ', case "café": contains: write a number with a decimal'),
         ('[[case]]\nname = "a"', ', case "a": give a payload, such as'),
         ('[[case]]\nname = "a"\npayload = "Hi"', ', case "a": payload: must be a table'),
         ('[[case]]\nname = "a"\nseller = { website = "?" }', ', case "a": seller: give a name'),
@@ -66,7 +77,7 @@ def test_one_value_stands_for_a_list_and_a_date_for_its_text(project):
         (CASE + "matches = 'a{99999999999}'", ', case "café": matches: '),
         ("a = " + "[" * 5000, ": the file is nested too deeply."),
         ("a." * 5000 + "b = 1", ": a line has over 500 dots."),
-        ("#" * 2**20 + "\n", ": the file is larger than 1 MB. Split it."),
+        ("#" * 2**20 + "\n", ": the file is larger than 1,024 KB. Split it."),
     ],
     ids=lambda value: repr(value[-30:]),
 )
@@ -76,6 +87,14 @@ def test_a_bad_file_gives_one_line_with_the_file_the_case_and_the_remedy(project
         load_suite(project.path)
     assert raised.value.message.startswith("evals/coach.toml" + message)
     assert "\n" not in raised.value.message
+
+
+def test_a_models_curly_quotes_neither_hide_a_word_nor_excuse_one(project):
+    checks = ("contains", "matches", "not_contains", "not_matches")
+    project.write(a=CASE + "".join(f'{check} = "can\'t pay Mu\u0308ller"\n' for check in checks))
+    (case,) = load_suite(project.path).values()
+    answer = Answer({"text": "I can\u2019t pay\u00a0M\u00fcller."}, seconds=0, cost_usd=0)
+    assert [check.status for check in check_turn(case, answer)] == ["passed", "failed"] * 2
 
 
 def test_files_are_chosen_by_name_pattern_or_folder(project):
@@ -111,6 +130,7 @@ def test_a_new_folder_has_one_case_of_its_own(tmp_path):
         ("52000", 52000, True),
         ("52000.5", 52000, False),
         ("Contract sent", "contract sent", True),
+        ("Caf\u00e9\u2019s plan", "Cafe\u0301's\u00a0plan", True),
         (1, True, False),
         (True, 1, False),
         (None, "None", False),

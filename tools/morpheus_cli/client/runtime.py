@@ -16,12 +16,11 @@ from botocore.awsrequest import AWSRequest
 from botocore.exceptions import ClientError, NoCredentialsError
 
 from agentcore.config.settings import RuntimeSettings
-from morpheus_cdk.settings.stage import ENDPOINT
+from morpheus_cdk.settings.stage import ENDPOINT, START_SECONDS
 from morpheus_llm import aws
 from morpheus_llm.errors import MorpheusError
 
 TOKEN_VARIABLE = "MORPHEUS_TOKEN"
-_START_SECONDS = 120  # what AgentCore allows a new session for starting
 
 
 def runtime_session_id(session_id: str | None) -> str:
@@ -81,7 +80,7 @@ def _client(clients: aws.Clients, settings: RuntimeSettings) -> Any:
     jwt = settings.identity.mode == "jwt"
     # A slow invocation that was sent again would run twice.
     client = clients.without_retries.configured(
-        read_timeout=settings.deadline_seconds + _START_SECONDS,
+        read_timeout=settings.deadline_seconds + START_SECONDS,
         signature_version=UNSIGNED if jwt else None,
     ).agentcore
     if jwt:

@@ -27,6 +27,16 @@ STACKS = ("State", "Runtime", "Enrichment")
 _REGION_VARIABLES = ("AWS_REGION", "AWS_DEFAULT_REGION")
 
 
+def describe_stack(cloudformation: Any, name: str) -> Any:
+    """None if there is no such stack."""
+    try:
+        return cloudformation.describe_stacks(StackName=name)["Stacks"][0]
+    except ClientError as error:
+        if "does not exist" in str(error):
+            return None
+        raise
+
+
 class Target:
     def __init__(self, stage: str, overrides: Mapping[str, str] = {}) -> None:
         self.name = stage
@@ -86,13 +96,7 @@ class Target:
             vars(self).pop(name, None)
 
     def _describe(self, stack: str) -> Any:
-        name = self.settings.stack_name(stack)
-        try:
-            return self.aws.cloudformation.describe_stacks(StackName=name)["Stacks"][0]
-        except ClientError as error:
-            if "does not exist" in str(error):
-                return None
-            raise
+        return describe_stack(self.aws.cloudformation, self.settings.stack_name(stack))
 
     @cached_property
     def outputs(self) -> dict[str, str]:

@@ -11,10 +11,9 @@ from typing import Any
 from websockets.asyncio.client import ClientConnection, connect
 from websockets.exceptions import ConnectionClosed, InvalidStatus, WebSocketException
 
+from morpheus_cdk.settings.stage import START_SECONDS
 from morpheus_cli.audio import SAMPLE_RATE, Microphone, Recordings
 from morpheus_llm.errors import MorpheusError
-
-OPEN_SECONDS = 120  # what AgentCore allows a new session for starting
 
 type Device = Microphone | Recordings
 type Show = Callable[[dict[str, Any]], None]
@@ -31,7 +30,7 @@ def call(
     """Returns when the device has no more to say, or on Ctrl-C."""
 
     async def converse(saved: wave.Wave_write | None) -> None:
-        async with connect(url, additional_headers=headers, open_timeout=OPEN_SECONDS) as socket:
+        async with connect(url, additional_headers=headers, open_timeout=START_SECONDS) as socket:
             await socket.send(json.dumps({"type": "start", **caller}))
             show(_event(await socket.recv()))
             async with asyncio.TaskGroup() as group:

@@ -25,6 +25,12 @@ def _as_list(value: Any) -> Any:
     return value if isinstance(value, list) else [value]
 
 
+def _not_a_fraction(value: Any) -> Any:
+    if isinstance(value, float):  # 2.50 would be read as 2.5, which 2.55 contains too
+        raise ValueError(f'write a number with a decimal point in quotes, as "{value}"')
+    return value
+
+
 def _compiles(pattern: str) -> str:
     try:
         re.compile(pattern)
@@ -44,7 +50,7 @@ def _as_json(table: dict[str, Any]) -> Any:
     return to_jsonable_python(table)
 
 
-Text = Annotated[str, StringConstraints(pattern=r"\S")]
+Text = Annotated[str, StringConstraints(pattern=r"\S"), BeforeValidator(_not_a_fraction)]
 Texts = Annotated[list[Text], BeforeValidator(_as_list)]
 Patterns = Annotated[list[Annotated[Text, AfterValidator(_compiles)]], BeforeValidator(_as_list)]
 Data = Annotated[dict[str, Any], AfterValidator(_as_json)]

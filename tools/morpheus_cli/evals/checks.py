@@ -11,7 +11,15 @@ from strands_evals.evaluators import Contains, ToolCalled
 from strands_evals.types import EvaluationData
 
 from morpheus_cli.evals.cases import Case, Turn
-from morpheus_cli.evals.fields import field_at, fits, has_any, missing_key, paths_in, texts_in
+from morpheus_cli.evals.fields import (
+    as_typed,
+    field_at,
+    fits,
+    has_any,
+    missing_key,
+    paths_in,
+    texts_in,
+)
 from morpheus_cli.evals.results import Check, Facts
 from morpheus_llm.errors import MorpheusError
 
@@ -80,20 +88,22 @@ def _text(turn: Turn, answer: Answer) -> Iterator[Check]:
     parts = {path: field_at(answer.output, path) for path in turn.text_from}
     for path in (path for path, part in parts.items() if part is None):
         yield _check(f"has {path}", False, "the output has no such field")
-    text = "\n".join(texts_in(parts or answer.output))
+    text = as_typed("\n".join(texts_in(parts or answer.output)))
     said = EvaluationData(input=None, actual_output=text)
 
     def has(words: str) -> bool:
-        return _passes(Contains(words, case_sensitive=False), said)
+        return _passes(Contains(as_typed(words), case_sensitive=False), said)
 
     for words in turn.contains:
         yield _check(f'contains "{words}"', has(words), "not in the answer")
     for words in turn.not_contains:
         yield _check(f'does not contain "{words}"', not has(words), "in the answer")
     for pattern in turn.matches:
-        yield _check(f"matches {pattern}", bool(re.search(pattern, text, re.I)), "no match")
+        yield _check(
+            f"matches {pattern}", bool(re.search(as_typed(pattern), text, re.I)), "no match"
+        )
     for pattern in turn.not_matches:
-        match = re.search(pattern, text, re.I)
+        match = re.search(as_typed(pattern), text, re.I)
         yield _check(f"does not match {pattern}", not match, f"has {_shown(match and match[0])}")
 
 

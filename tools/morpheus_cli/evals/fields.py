@@ -1,9 +1,17 @@
 """Reading a reply's output: its text, its fields, and whether they are as a case expects."""
 
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from typing import Any
+
+_LOOK_ALIKES = str.maketrans("\u2018\u2019\u201c\u201d\u00a0\u202f", "''\"\"  ")
+
+
+def as_typed(text: str) -> str:
+    """With a keyboard's quotes, spaces and accents, since models and editors vary in theirs."""
+    return unicodedata.normalize("NFC", text).translate(_LOOK_ALIKES)
 
 
 def field_at(output: Any, path: str) -> Any:
@@ -47,7 +55,9 @@ def fits(found: Any, expected: Any) -> bool:
         with suppress(InvalidOperation):
             return Decimal(str(found)) == Decimal(str(expected))
         return False
-    return isinstance(found, str | int | float) and str(found).casefold() == expected.casefold()
+    if not isinstance(found, str | int | float):
+        return False
+    return as_typed(str(found)).casefold() == as_typed(expected).casefold()
 
 
 def has_any(found: Any, unwanted: Any) -> bool:

@@ -1,6 +1,5 @@
 """Finding case files and reading them. A fault gives one message, with its file and its case."""
 
-import tomllib
 from collections.abc import Sequence
 from fnmatch import fnmatch
 from pathlib import Path
@@ -9,13 +8,13 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from morpheus_cdk.settings.layers import MAX_DOTS_IN_LINE
+from morpheus_cdk.settings import toml_files
 from morpheus_cdk.settings.refusals import did_you_mean, refusal
 from morpheus_cli.evals.cases import Case, SellerRow, Turn
 from morpheus_llm.errors import MorpheusError
 
 FOLDER = "evals"
-MAX_FILE_BYTES = 1024 * 1024
+MAX_FILE_KB = 1024
 
 type Suite = dict[str, Case]  # by id: the file's name, a colon, and the case's name
 
@@ -82,29 +81,11 @@ def _read(path: Path, file: str) -> list[Case]:
 
 
 def _parse(path: Path, file: str) -> dict[str, Any]:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise refusal(file, "the file is larger than 1 MB. Split it.")
     try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise refusal(file, "the file is not UTF-8 text. Save it as UTF-8.") from None
-    # A dot that ends a sentence is no part of a key, and prompts can be long.
-    if any(line.count(".") - line.count(". ") > MAX_DOTS_IN_LINE for line in text.split("\n")):
-        raise refusal(file, f"a line has over {MAX_DOTS_IN_LINE} dots. Break it up.")
-    try:
-        return tomllib.loads(text)
-    except RecursionError:
-        raise refusal(file, "the file is nested too deeply. Flatten it.") from None
-    except ValueError as error:
-        raise refusal(file + _case_at(text, str(error)), f"{error}. Mend the TOML.") from None
-
-
-def _case_at(text: str, error: str) -> str:
-    """tomllib's message ends with the fault's line, unless the fault is at the file's end."""
-    line = error.rpartition("(at line ")[2].partition(",")[0]
-    before = text.split("\n")[: int(line) if line.isdecimal() else None]
-    number = sum(each.strip().startswith("[[case]]") for each in before)
-    return f", case {number}" if number else ""
+        return toml_files.parse(toml_files.read_text(path, MAX_FILE_KB))
+    except toml_files.TomlError as error:
+        number = sum(line.strip().startswith("[[case]]") for line in error.text_so_far.split("\n"))
+        raise refusal(f"{file}, case {number}" if number else file, str(error)) from None
 
 
 def _describe(error: ErrorDetails) -> str:

@@ -84,15 +84,14 @@ def _changed_bundles(
 ) -> list[tuple[Part, Part]]:
     @cache
     def deployed(key: str) -> Part:
-        stage = target.settings
-        bucket = f"cdk-{was_qualifier}-assets-{target.account}-{stage.region}"
         with tempfile.TemporaryFile() as file:
             target.aws.s3.download_fileobj(bucket, key, file)
             return _read_bundle(file)
 
     name = target.settings.stack_name
     record = recorded_settings(comparison.deployed[name("Runtime")])
-    was_qualifier = record.get("bootstrap_qualifier", target.settings.bootstrap_qualifier)
+    as_deployed = {key: record[key] for key in record.keys() & {"bootstrap_qualifier"}}
+    bucket = target.settings.model_copy(update=as_deployed).assets_bucket(target.account)
     old, new = (_bundle_keys(side, name) for side in (comparison.deployed, comparison.new))
     old |= _bundle_keys_of(target, live) if live else {}
     return [
@@ -152,7 +151,9 @@ def _is_new_default(difference: Difference, before: dict[str, Any]) -> bool:
     setting = fields_of(type_at(tuple(table))).get(name)
     if name in before or not setting or setting.is_required():
         return False
-    return bool(difference.after == to_jsonable_python(setting.default))
+    return bool(
+        difference.after == to_jsonable_python(setting.get_default(call_default_factory=True))
+    )
 
 
 def _files(pairs: list[tuple[Part, Part]], extensions: set[str]) -> Iterator[str]:

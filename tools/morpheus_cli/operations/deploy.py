@@ -1,5 +1,6 @@
 """`cdk deploy` with its checks: preflight, data loss, diff, and the gate before `live` moves."""
 
+import os
 import sys
 import tempfile
 from collections.abc import Callable, Mapping
@@ -15,7 +16,7 @@ from morpheus_cdk.release import NEWEST, NONE, RUNTIME, STACKS, WEB_RUNTIME, par
 from morpheus_cdk.settings.stage import CANDIDATE, ENDPOINT
 from morpheus_cdk.stages import find_project, own_project
 from morpheus_cdk.stateful import Templates, data_losses, why_dropped
-from morpheus_cdk.toolkit import cdk_command
+from morpheus_cdk.toolkit import cdk_command, context_options
 from morpheus_cli.client import runtime
 from morpheus_cli.client.target import Target
 from morpheus_cli.operations import carry_over, doctor, gate, rollback, upgrade, versions
@@ -43,8 +44,7 @@ def deploy(target: Target, confirm: Callable[[], None], allow_data_loss: bool, g
     if gated and target.settings.identity.mode == "jwt":
         runtime.token()
     planning = loop.in_thread(gate.prepare, target, project) if gated else None
-    settings = {"stage": target.name, **rollback.grants_to_keep(target), **target.overrides}
-    context = [part for key, value in settings.items() for part in ("-c", f"{key}={value}")]
+    context = context_options(target.name, rollback.grants_to_keep(target) | target.overrides)
 
     # Synthesized once, so that what is checked and shown is what is deployed.
     with tempfile.TemporaryDirectory(prefix="morpheus-") as scratch:
@@ -196,7 +196,9 @@ def _parameter_options(
 
 
 def _deploy_stacks(target: Target, assembly: Path, *choices: str, stacks: str = "--all") -> None:
-    options = (stacks, "--require-approval=never", "--concurrency=2", "--progress=errors-only")
+    # Where it cannot draw a bar, the CLI would print several lines for every resource.
+    progress = "bar" if err.is_terminal and not os.getenv("CI") else "errors-only"
+    options = (stacks, "--require-approval=never", "--concurrency=2", f"--progress={progress}")
     try:
         _cdk(target, "deploy", "--app", str(assembly), *options, *choices)
     finally:

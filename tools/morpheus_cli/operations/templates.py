@@ -10,7 +10,7 @@ from botocore.exceptions import ClientError
 
 from morpheus_cdk.record import recorded_stacks
 from morpheus_cdk.stateful import Template, Templates
-from morpheus_cli.client.target import STACKS, Target
+from morpheus_cli.client.target import STACKS, Target, describe_stack
 from morpheus_llm.errors import MorpheusError
 
 # A first deploy that was interrupted, or failed, leaves a stack that holds nothing.
@@ -91,13 +91,8 @@ def _deployed(target: Target, regions: dict[str, str]) -> dict[str, Template]:
 
 
 def _fetch(cloudformation: Any, name: str, stack_id: str) -> Iterator[tuple[str, Template]]:
-    try:
-        (stack,) = cloudformation.describe_stacks(StackName=stack_id)["Stacks"]
-    except ClientError as error:
-        if "does not exist" in str(error):
-            return
-        raise
-    if stack["StackStatus"] in _EMPTY:
+    stack = describe_stack(cloudformation, stack_id)
+    if not stack or stack["StackStatus"] in _EMPTY:
         return
     template = cloudformation.get_template(StackName=stack_id)["TemplateBody"]
     if isinstance(template, str):

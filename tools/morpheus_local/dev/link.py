@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import TypedDict
 
-import psutil
+from morpheus_local.machine import is_alive
 
 PAGE = "page"  # what CloudFront's stand-in asks about, where the runtime's gives a runtime's id
 
@@ -31,10 +31,7 @@ class Edited:
 
 
 def is_running(dev: Address) -> bool:
-    with suppress(psutil.Error):
-        process = psutil.Process(dev["pid"])
-        return abs(process.create_time() - dev["started"]) < 2 and process.status() != "zombie"
-    return False
+    return is_alive(dev["pid"], dev["started"])
 
 
 async def ask(address: Callable[[], Address | None], about: str) -> Edited:

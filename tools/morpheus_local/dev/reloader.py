@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import socket
 import tempfile
 import threading
 import time
@@ -22,14 +21,13 @@ from morpheus_cdk.bundling.archive import MB
 from morpheus_cdk.bundling.bundler import RUNTIME_LIMITS_MB
 from morpheus_cdk.bundling.imports import top_level
 from morpheus_cdk.bundling.sources import Files
-from morpheus_cdk.needs import ANSWER_SECONDS
-from morpheus_cdk.settings.stage import ENDPOINT
+from morpheus_cdk.settings.stage import ENDPOINT, START_SECONDS
 from morpheus_llm.errors import MorpheusError
 from morpheus_local.deployment import runtime_id_of, standins_of
 from morpheus_local.dev.draft import Draft, changes_in, with_bytecode, write_folder
 from morpheus_local.dev.forks import Fork, ForkServer
 from morpheus_local.dev.saved import Saved, needs_to_deploy
-from morpheus_local.emulator import free_port
+from morpheus_local.emulator import free_port, is_listening
 from morpheus_local.machine import machine_in
 from morpheus_local.standins.agentcore.runtime_log import LogShipper
 from morpheus_local.standins.agentcore.runtime_process import load_zip
@@ -162,7 +160,7 @@ class Reloader:
             draft.runtime.tell(HOST="127.0.0.1", PORT=str(port))
             draft.needs.tell(question=saved.question)
             self._check_bundle(saved)
-            self._wait(draft.runtime, lambda: _listens(port))
+            self._wait(draft.runtime, lambda: is_listening(port))
             if draft.runtime.has_answered():
                 raise _failure(draft.runtime.answer(), draft.folder, saved)
             self._wait(draft.needs, lambda: False)
@@ -182,7 +180,7 @@ class Reloader:
             undo.callback(fork.close)
             fork.answer()  # which says that it waits
             fork.tell(HOST="127.0.0.1", PORT=str(port), CALLERS="web")
-            self._wait(fork, lambda: _listens(port), may_give_up=False)
+            self._wait(fork, lambda: is_listening(port), may_give_up=False)
             if fork.has_answered():
                 raise _failure(fork.answer(), serving.folder, serving.saved)
             undo.pop_all()
@@ -240,8 +238,8 @@ class Reloader:
     def _wait(self, fork: Fork, is_ready: Callable[[], bool], may_give_up: bool = True) -> None:
         started = time.monotonic()
         while not (fork.has_answered(0.004) or is_ready()):
-            if (waited := time.monotonic() - started) > ANSWER_SECONDS:
-                raise NeedsDeploy(f"the code did not start in {ANSWER_SECONDS} s")
+            if (waited := time.monotonic() - started) > START_SECONDS:
+                raise NeedsDeploy(f"the code did not start in {START_SECONDS} s")
             if waited > 1 and may_give_up:
                 self._check_in()
                 time.sleep(0.05)
@@ -252,11 +250,6 @@ def _room_in(bundle: ZipFile) -> int:
     zipped, unpacked = (limit * MB for limit in RUNTIME_LIMITS_MB)
     zipped -= sum(member.compress_size for member in bundle.infolist())
     return min(zipped, unpacked - sum(member.file_size for member in bundle.infolist()))
-
-
-def _listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 def _failure(answer: str, folder: Path, saved: Saved) -> Exception:
