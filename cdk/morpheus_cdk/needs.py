@@ -44,7 +44,7 @@ def question_of(stage: Stage, project: Path) -> str:
 
 
 def environment_of(region: str) -> dict[str, str]:
-    """Of the process that answers."""
+    """The environment of the process that answers."""
     kept = {name: os.environ[name] for name in _KEPT_VARIABLES if name in os.environ}
     return kept | _NO_ACCOUNT | {"AWS_REGION": region, "AWS_DEFAULT_REGION": region}
 
@@ -70,7 +70,7 @@ def models_of(stage: Stage, project: Path) -> list[str]:
 
 
 def _digest_of_inputs(stage: Stage, project: Path) -> str:
-    """Of all that an answer depends on: the settings, the code, and the packages under it."""
+    """A digest of all that an answer depends on: settings, code and installed packages."""
     files = sources.of_packages(agentcore, *LIBRARIES) | sources.of_corpora(project)
     files |= sources.of_extensions(project, stage.extensions)
     installed = [sorted(Path(folder).glob("*.dist-info")) for folder in sys.path]

@@ -25,23 +25,31 @@ def check_accounts(stage: Stage, project: Path) -> None:
         raise refusal(_BASE, f"pipeline.stages: there is no stage {min(unknown)}. List yours.")
     names = [name for name in stage_names(project) if name not in (stage.name, "local")]
     stages = [stage, *(load_stage(name, project=project) for name in names)]
-    for loose in stages:
-        has_copies = loose.pipeline.copies_of == loose.name
-        if not (loose.pipeline.repository and (loose.disposable or has_copies)):
+    for less_trusted in stages:
+        has_copies = less_trusted.pipeline.copies_of == less_trusted.name
+        if not (less_trusted.pipeline.repository and (less_trusted.disposable or has_copies)):
             continue
         for protected in stages:
             is_listed = protected.name in (stage.name, *stage.pipeline.stages)
             in_use = is_listed or protected.account or protected.pipeline.repository
-            apart = loose.account and protected.account and loose.account != protected.account
-            concerns_us = stage in (loose, protected)
-            if concerns_us and in_use and not (protected.disposable or apart):
-                raise _shared_account(loose, protected)
+            in_other_accounts = (
+                less_trusted.account
+                and protected.account
+                and less_trusted.account != protected.account
+            )
+            involves_this_stage = stage in (less_trusted, protected)
+            if involves_this_stage and in_use and not (protected.disposable or in_other_accounts):
+                raise _shared_account(less_trusted, protected)
 
 
-def _shared_account(loose: Stage, protected: Stage) -> MorpheusError:
-    who = f"the disposable stage {loose.name}" if loose.disposable else f"copies of {loose.name}"
-    remedy = f"Set a different `account` in {loose.name}.toml and {protected.name}.toml"
-    if loose is protected:
+def _shared_account(less_trusted: Stage, protected: Stage) -> MorpheusError:
+    who = (
+        f"the disposable stage {less_trusted.name}"
+        if less_trusted.disposable
+        else f"copies of {less_trusted.name}"
+    )
+    remedy = f"Set a different `account` in {less_trusted.name}.toml and {protected.name}.toml"
+    if less_trusted is protected:
         remedy = "Set pipeline.copies_of to a disposable stage"
     return MorpheusError(
         "forbidden",

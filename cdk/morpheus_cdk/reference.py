@@ -9,7 +9,7 @@ from typing import Literal, get_args, get_origin
 from pydantic.fields import FieldInfo
 from pydantic_core import to_jsonable_python
 
-from morpheus_cdk.settings.schema import Key, bare, documented, is_list, is_table, meaning_of
+from morpheus_cdk.settings.schema import Key, documented, is_list, is_table, meaning_of, unwrapped
 
 MARKER = "<!-- The rest is written by `uv run python -m morpheus_cdk.reference`. -->\n"
 NAMES = {str: "text", int: "whole number", float: "number", bool: "`true`, `false`", date: "date"}
@@ -36,7 +36,7 @@ def with_current_tables(page: str) -> str:
 
 
 def _takes(field: FieldInfo) -> str:
-    kind = bare(field.annotation)
+    kind = unwrapped(field.annotation)
     if get_origin(kind) is Literal:
         return ", ".join(f"`{choice}`" for choice in get_args(kind))
     if is_table(kind) or is_list(kind):

@@ -18,7 +18,7 @@ NEWEST = "newest"
 NONE = "none"
 
 
-class Contents(BaseModel):
+class ReleaseContents(BaseModel):
     format: Literal[1] = 1
     models: list[str]  # as `short_ids`, since a description holds only 1,200 characters
     lambdas: dict[str, str]  # how the description of each one's version starts

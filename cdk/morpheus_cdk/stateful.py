@@ -1,4 +1,4 @@
-"""Would a deploy lose data? Compares a stage's templates with new ones, without CDK or AWS."""
+"""Finds the data that a deploy would lose, by comparing deployed templates with new ones."""
 
 import json
 import re

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from morpheus_cdk.release import Contents, part_of, short_ids
+from morpheus_cdk.release import ReleaseContents, part_of, short_ids
 from morpheus_cli.operations.carry_over import carry_over
 from tests.infra.synthesis import text_of
 
@@ -100,7 +100,7 @@ def test_callers_use_the_alias_under_their_released_ids(prod, id, key):
 
 def test_a_runtimes_version_names_its_models_and_its_lambdas_versions(prod):
     text = prod.only("Runtime", "AWS::BedrockAgentCore::Runtime")["Properties"]["Description"]
-    contents = Contents.model_validate_json(text)
+    contents = ReleaseContents.model_validate_json(text)
     versions = prod.of_type("Enrichment", "AWS::Lambda::Version")
     assert set(contents.lambdas.values()) == set(versions) and len(versions) == 3
     for id, version in versions.items():

@@ -8,7 +8,7 @@ import pytest
 from cfnlint.api import lint
 from cfnlint.config import ManualArgs
 
-from morpheus_cdk.release import Contents, part_of
+from morpheus_cdk.release import ReleaseContents, part_of
 from morpheus_cdk.stages import load_stage
 from morpheus_cdk.stateful import data_losses
 from morpheus_cli.operations.carry_over import carry_over
@@ -75,7 +75,7 @@ def test_turning_it_on_removes_nothing_and_leaves_iam_callers_alone(prod, protec
         "EnvironmentVariables",
     ]
     assert was["EnvironmentVariables"].items() <= now["EnvironmentVariables"].items()
-    assert Contents.model_validate_json(now["Description"]).page
+    assert ReleaseContents.model_validate_json(now["Description"]).page
     assert len(now["Description"]) < 1200
 
 

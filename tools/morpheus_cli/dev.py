@@ -36,7 +36,7 @@ def run_dev(given: Mapping[str, str], as_json: bool) -> None:
         overrides = load_deployment(project).overrides | overrides
     loop.refuse_a_second(project)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    session = Session(project, overrides, partial(_deploy_apart, project), say)
+    session = Session(project, overrides, partial(_deploy_in_new_process, project), say)
     try:
         with suppress(KeyboardInterrupt):
             with session.deploying():
@@ -68,7 +68,7 @@ def _make_ready() -> None:
     dropped_stacks.warn(target)
 
 
-def _deploy_apart(project: Path, in_background: bool) -> None:
+def _deploy_in_new_process(project: Path, in_background: bool) -> None:
     """In a new process, because this one has our code as it was before the edit."""
     priority = ["nice"] if in_background else []  # reloads go on meanwhile
     done = run_tethered([*priority, sys.executable, "-P", "-m", __name__], cwd=project)

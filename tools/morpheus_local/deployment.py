@@ -84,9 +84,9 @@ def up(project: Path | None = None, overrides: Mapping[str, str] = {}) -> Deploy
 def down(deployment: Deployment) -> None:
     if deployment.is_running():
         os.kill(deployment.pid, signal.SIGTERM)
-    patience = time.monotonic() + 20
+    give_up_at = time.monotonic() + 20
     while deployment.is_running():
-        if time.monotonic() > patience:
+        if time.monotonic() > give_up_at:
             os.killpg(deployment.pid, signal.SIGKILL)
         time.sleep(0.05)
     shutil.rmtree(deployment.folder, ignore_errors=True)

@@ -55,7 +55,7 @@ OUR_CODE = ("enrichment/", "morpheus_")  # how its files' names start, in a Lamb
 STRATEGY_KINDS = {"SEMANTIC": "facts", "USER_PREFERENCE": "preferences"}
 
 
-def tell(service: str, member: str, **order: Any) -> None:
+def call_standin(service: str, member: str, **order: Any) -> None:
     """Call or set a member of one of our stand-ins."""
     body = json.dumps({"service": service, "member": member, "kwargs": {}, **order}).encode()
     with urllib.request.urlopen(os.environ["MORPHEUS_CONTROL_URL"], body, timeout=180) as reply:
@@ -95,7 +95,7 @@ def memory_attributes(reply: Json) -> Created:
         for template in strategy["namespaceTemplates"] or strategy["namespaces"]
         if strategy["type"] in STRATEGY_KINDS
     }
-    tell("memory", "create_memory", args=[memory["id"], namespaces])
+    call_standin("memory", "create_memory", args=[memory["id"], namespaces])
     return memory["arn"], {"MemoryId": memory["id"], "MemoryArn": memory["arn"]}
 
 
@@ -111,7 +111,7 @@ def update_memory(arn: str, old: Json, new: Json, stack: str) -> Created:
 
 
 def delete_memory(arn: str, props: Json) -> None:
-    tell(
+    call_standin(
         "memory", "delete_memory", args=[agentcore("_delete_memory", arn.split("/")[1])["memoryId"]]
     )
 
@@ -126,7 +126,7 @@ def put_runtime(props: Json, runtime_id: str | None = None) -> Created:
         reply = agentcore("_create_agent_runtime", request)
     if props.get("PlatformVersion") == "V2":  # code that cannot start fails the stack
         try:
-            tell("runtime", "snapshot", args=[reply["agentRuntimeArn"]])
+            call_standin("runtime", "snapshot", args=[reply["agentRuntimeArn"]])
         except ValueError:
             if not runtime_id:
                 delete_runtime(reply["agentRuntimeId"], props)
@@ -137,24 +137,24 @@ def put_runtime(props: Json, runtime_id: str | None = None) -> Created:
 
 def delete_runtime(runtime_id: str, props: Json) -> None:
     agentcore("_delete_agent_runtime", runtime_id)
-    tell("runtime", "stop", args=[runtime_id])
+    call_standin("runtime", "stop", args=[runtime_id])
 
 
 def endpoint_attributes(reply: Json) -> Created:
     arn = reply["agentRuntimeEndpointArn"]
-    tell("runtime", "warm_up", args=[reply["agentRuntimeArn"], arn.rpartition("/")[2]])
+    call_standin("runtime", "warm_up", args=[reply["agentRuntimeArn"], arn.rpartition("/")[2]])
     versions = dict.fromkeys(("LiveVersion", "TargetVersion"), reply["targetVersion"])
     return arn, {"AgentRuntimeEndpointArn": arn, "Id": arn.rpartition("/")[2], **versions}
 
 
 def delete_endpoint(arn: str, props: Json) -> None:
     agentcore("_delete_agent_runtime_endpoint", props["AgentRuntimeId"], props["Name"])
-    tell("runtime", "stop", args=[props["AgentRuntimeId"]])
+    call_standin("runtime", "stop", args=[props["AgentRuntimeId"]])
 
 
 def put_policy(props: Json) -> Created:
     agentcore("_put_resource_policy", props["ResourceArn"], props)
-    tell("runtime", "set_policy", args=[props["ResourceArn"], props["Policy"]])
+    call_standin("runtime", "set_policy", args=[props["ResourceArn"], props["Policy"]])
     return props["ResourceArn"], {}
 
 
@@ -162,7 +162,7 @@ def delete_policy(arn: str, props: Json) -> None:
     from ministack.services import bedrock_agentcore
 
     bedrock_agentcore._delete_resource_policy(arn)
-    tell("runtime", "set_policy", args=[arn, "{}"])
+    call_standin("runtime", "set_policy", args=[arn, "{}"])
 
 
 AGENTCORE: dict[str, dict[str, Callable[..., Any]]] = {
@@ -211,7 +211,7 @@ def guardrails_that_mask(stock: Json) -> Json:
 
     def configure(props: Json, created: Created) -> Created:
         policy = props.get("SensitiveInformationPolicyConfig", {})
-        tell("model", "pii_entities", value=policy.get("PiiEntitiesConfig", []))
+        call_standin("model", "pii_entities", value=policy.get("PiiEntitiesConfig", []))
         return created
 
     return stock | {
@@ -222,7 +222,7 @@ def guardrails_that_mask(stock: Json) -> Json:
 
 def create_data_source(logical_id: str, props: Json, stack: str) -> Created:
     bucket_arn = props["DataSourceConfiguration"]["S3Configuration"]["BucketArn"]
-    tell("knowledge_ingestion", "bucket", value=bucket_arn.rpartition(":")[2])
+    call_standin("knowledge_ingestion", "bucket", value=bucket_arn.rpartition(":")[2])
     source_id = uuid.uuid4().hex[:10]
     return source_id, {"DataSourceId": source_id}
 
@@ -302,16 +302,16 @@ def mappings_that_start_their_worker(stock: Json) -> Json:
     return stock | {"create": create}
 
 
-def answering_when_settled(stock: Callable[..., Any]) -> Callable[..., Any]:
+def answering_once_the_stack_is_done(stock: Callable[..., Any]) -> Callable[..., Any]:
     """The CDK CLI sleeps for five seconds whenever it finds a stack busy, so it is kept waiting."""
 
     async def handle(method: str, path: str, headers: Json, body: bytes, query: Json) -> Any:
         from_cdk = "aws-cdk" in headers.get("user-agent", "")
         waits = from_cdk and b"Action=DescribeStacks&" in body and b"StackName=arn" in body
-        patience = time.monotonic() + 30 * waits
+        give_up_at = time.monotonic() + 30 * waits
         while True:
             reply = await stock(method, path, headers, body, query)
-            if time.monotonic() >= patience or not BUSY.search(reply[2]):
+            if time.monotonic() >= give_up_at or not BUSY.search(reply[2]):
                 return reply
             await asyncio.sleep(0.1)
 
@@ -387,9 +387,9 @@ def main() -> None:
         handlers[f"AWS::BedrockAgentCore::{name}"] = handler
         provisioners._REPLACING_PROPERTIES[f"AWS::BedrockAgentCore::{name}"] = REPLACED_BY[name]
     lambda_runtime.zipfile = SimpleNamespace(**vars(zipfile) | {"ZipFile": UnpackedOnce})
-    cloudformation.handle_request = answering_when_settled(cloudformation.handle_request)
+    cloudformation.handle_request = answering_once_the_stack_is_done(cloudformation.handle_request)
     runpy.run_path(str(Path(__file__).with_name("ministack_cognito.py")))
-    runpy.run_path(str(Path(__file__).with_name("ministack_site.py")))["install"](tell)
+    runpy.run_path(str(Path(__file__).with_name("ministack_site.py")))["install"](call_standin)
     threading.Thread(target=end_with_the_host, daemon=True).start()
     app.main()
 

@@ -17,7 +17,10 @@ SIGNED_IN_AT: dict[str, int] = {}
 
 
 class OnlyForCognito:
-    """With `AUTH`, ministack refuses the tokens that Cognito does, but also enforces IAM."""
+    """A value for ministack's `AUTH` switch that is true only when its Cognito module asks.
+
+    The switch makes Cognito refuse the tokens that the real one does. Elsewhere it enforces IAM.
+    """
 
     def __bool__(self) -> bool:
         return bool(sys._getframe(1).f_globals["__name__"] == cognito.__name__)

@@ -38,7 +38,7 @@ def with_local_addresses(value: Any) -> Any:
     )
 
 
-def install(tell: Callable[..., None]) -> None:
+def install(call_standin: Callable[..., None]) -> None:
     resolve, may_read = stacks._resolve_refs, s3._cloudfront_origin_allows
     stock = provisioners._RESOURCE_HANDLERS["AWS::CloudFront::Distribution"]
 
@@ -55,13 +55,13 @@ def install(tell: Callable[..., None]) -> None:
         config, domain = props["DistributionConfig"], created[1]["DomainName"]
         if config.get("Comment") == f"{STACKS}Web":
             pages.add(f"https://{domain}")
-            tell("cloudfront", "deploy", args=[domain, config])
+            call_standin("cloudfront", "deploy", args=[domain, config])
         return created
 
     def delete(name: str, props: Any) -> None:
         stock["delete"](name, props)
         if props["DistributionConfig"].get("Comment") == f"{STACKS}Web":
-            tell("cloudfront", "deploy", args=["", {}])
+            call_standin("cloudfront", "deploy", args=["", {}])
 
     provisioners._RESOURCE_HANDLERS["AWS::CloudFront::Distribution"] = stock | {
         "delete": delete,

@@ -1,4 +1,4 @@
-"""A tool that opens a project file which the bundle lacks would fail only once it is called."""
+"""Refuses an extension that opens a file which the bundle lacks, before a caller finds out."""
 
 import ast
 import os

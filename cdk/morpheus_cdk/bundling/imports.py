@@ -1,4 +1,4 @@
-"""A package that this machine has and a bundle lacks would crash the runtime, or one tool."""
+"""Refuses code that imports a package which this machine has and the bundle lacks."""
 
 import ast
 import re

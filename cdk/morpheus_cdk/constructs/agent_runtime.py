@@ -13,10 +13,10 @@ from aws_cdk import aws_ssm as ssm
 from constructs import Construct
 
 from morpheus_cdk.bundling.bundler import Bundle, Bundler
-from morpheus_cdk.constructs.live import LiveAlias, LiveVersion, name_after
+from morpheus_cdk.constructs.live import LiveAlias, LiveVersion, name_parameters_after_release
 from morpheus_cdk.constructs.policy import allow, allow_listing_log_groups, arn, service_role
-from morpheus_cdk.constructs.runtime_logs import LogRetention, release_declared_groups
-from morpheus_cdk.release import RUNTIME, Contents, history_path, short_ids
+from morpheus_cdk.constructs.runtime_logs import LogRetention, keep_earlier_log_groups
+from morpheus_cdk.release import RUNTIME, ReleaseContents, history_path, short_ids
 from morpheus_cdk.settings.stage import CANDIDATE, ENDPOINT, RUNTIME_LOGS, Stage
 
 XRAY_ACTIONS = ("GetSamplingRules", "GetSamplingTargets", "PutTelemetryRecords", "PutTraceSegments")
@@ -65,7 +65,7 @@ class AgentRuntime(Construct):
         self._environment = environment
         self._code = self._artifact(bundle, stage.runtime.tracing)
         self.resource = runtime = self.add_runtime(self, name, {})
-        runtime.description = Contents(
+        runtime.description = ReleaseContents(
             models=short_ids(models),
             lambdas={each.part: each.label for each in lambdas},
             bundles={each.part: each.bundle_key for each in lambdas},
@@ -79,16 +79,16 @@ class AgentRuntime(Construct):
         self.arn = runtime.attr_agent_runtime_arn
         self.log_group_name = f"{RUNTIME_LOGS}{self.id}-{ENDPOINT}"
         self.log_retention = logs = LogRetention(self, "LogRetention", stage=stage, bundler=bundler)
-        logs.cover(logs, stage.runtime_log_prefix, self.id, ("DEFAULT", ENDPOINT, CANDIDATE))
-        release_declared_groups(self, stage)
+        logs.apply_to(logs, stage.runtime_log_prefix, self.id, ("DEFAULT", ENDPOINT, CANDIDATE))
+        keep_earlier_log_groups(self, stage)
         newest = runtime.attr_agent_runtime_version
         self.live = LiveVersion(self, "LiveVersion", part=RUNTIME, newest=newest)
-        name_after(runtime, [self.live, *lambdas])
+        name_parameters_after_release(runtime, [self.live, *lambdas])
         candidate = add_endpoint(self, "Candidate", runtime, CANDIDATE, newest)
         self.live_endpoint = self._add_live(self.live)
         # One at a time, since AgentCore can refuse a change while another is under way.
         self.live_endpoint.node.add_dependency(candidate)
-        close_default(self, runtime)
+        deny_default_endpoint(self, runtime)
 
     def add_runtime(self, scope: Construct, name: str, variables: Mapping[str, str]) -> Cfn:
         """One that runs this code, with this role."""
@@ -118,9 +118,9 @@ class AgentRuntime(Construct):
         path = history_path(Stack.of(self).stack_name)
         history = ssm.CfnParameter(self, "History", name=path, type="String", value=live.version)
         history.node.add_dependency(endpoint)
-        live.followed_by(endpoint)
-        live.require(endpoint)
-        live.require(history)
+        live.excuse_default_in(endpoint)
+        live.omit_until_promoted(endpoint)
+        live.omit_until_promoted(history)
         return endpoint
 
     def _artifact(self, bundle: Bundle, tracing: bool) -> Cfn.AgentRuntimeArtifactProperty:
@@ -162,7 +162,7 @@ def add_endpoint(
     )
 
 
-def close_default(scope: Construct, runtime: Cfn) -> None:
+def deny_default_endpoint(scope: Construct, runtime: Cfn) -> None:
     """A call that names no endpoint goes to DEFAULT, which has the newest, untested version."""
     default = f"{runtime.attr_agent_runtime_arn}/runtime-endpoint/DEFAULT"
     deny = {"Effect": "Deny", "Principal": "*", "Action": [*INVOKE_ACTIONS]}

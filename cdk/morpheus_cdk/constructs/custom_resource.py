@@ -8,7 +8,7 @@ from typing import Any
 
 
 @contextmanager
-def answering(event: dict[str, Any], physical_id: str) -> Iterator[None]:
+def answering_cloudformation(event: dict[str, Any], physical_id: str) -> Iterator[None]:
     reply = {key: event[key] for key in ("StackId", "RequestId", "LogicalResourceId")}
     reply |= {"PhysicalResourceId": physical_id, "Status": "SUCCESS"}
     try:

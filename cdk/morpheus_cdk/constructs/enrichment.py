@@ -92,7 +92,7 @@ class WorkQueue(Construct):
         # Made on the function, so that it keeps its logical id and is updated in place.
         mapping = resource_of(source, lambda_.CfnEventSourceMapping)
         mapping.function_name = live.alias.function_arn
-        live.require(mapping)
+        live.omit_until_promoted(mapping)
         # A worker retries by sending itself a delayed message. Lambda would take the sixteenth
         # for a runaway loop, and drop it.
         resource = resource_of(worker.function, lambda_.CfnFunction)
@@ -124,6 +124,6 @@ class Webhook(Construct):
             methods=[http.HttpMethod.POST],
             integration=HttpLambdaIntegration("Intake", intake.alias),
         )
-        intake.require(route)
+        intake.omit_until_promoted(route)
         exempt(route, "APIG4", "HubSpot can send no token. The Lambda checks its signature.")
         self.url = api.api_endpoint + WEBHOOK_PATH

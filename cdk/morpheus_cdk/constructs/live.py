@@ -51,14 +51,14 @@ class LiveVersion(Construct):
         CfnOutput(Stack.of(self), f"{part}Version", value=newest)
         self.release = _release_of(Stack.of(self))
 
-    def followed_by(self, resource: CfnResource) -> None:
-        """For a resource that takes `.version`."""
+    def excuse_default_in(self, resource: CfnResource) -> None:
+        """Call it on each resource that takes `.version`, or CDK's linter warns of `newest`."""
         reason = "CDK checks the parameter's default, which a condition keeps from the resource."
         Validations.of(resource).acknowledge(
             Acknowledgment(id="CloudFormation-Validate::F3031", reason=reason)
         )
 
-    def require(self, construct: IConstruct) -> None:
+    def omit_until_promoted(self, construct: IConstruct) -> None:
         """Leave a resource out until a first version has been promoted."""
         resource = resource_of(construct, CfnResource)
         resource.cfn_options.condition = self.exists
@@ -79,26 +79,26 @@ class LiveAlias(LiveVersion):
     """Publishes each change of a function as a version. Callers use `.alias`."""
 
     def __init__(
-        self, scope: Construct, id: str, *, part: str, made: PythonFunction, table_name: str
+        self, scope: Construct, id: str, *, part: str, worker: PythonFunction, table_name: str
     ) -> None:
-        function = made.function
+        function = worker.function
         newest = function.current_version
         super().__init__(scope, id, part=part, newest=newest.version)
         resource = resource_of(newest, lambda_.CfnVersion)
         resource.apply_removal_policy(RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE)
-        self.bundle_key = made.bundle_key
+        self.bundle_key = worker.bundle_key
         self.label = resource.logical_id  # which CDK ends with a hash of the function
-        Aspects.of(function).add(_Describe(resource), priority=AspectPriority.READONLY)
+        Aspects.of(function).add(_DescribeFunction(resource), priority=AspectPriority.READONLY)
         # That hash cannot see a replaced table, which changes the function's environment.
         resource.description = f"{self.label} {table_name}"
         self.alias = lambda_.Alias(self, "Alias", alias_name="live", version=newest)
         alias = resource_of(self.alias, lambda_.CfnAlias)
         alias.function_version = self.version
-        self.followed_by(alias)
+        self.excuse_default_in(alias)
 
 
 @jsii.implements(IAspect)
-class _Describe:
+class _DescribeFunction:
     """Gives a function its version's label as its description.
 
     Lambda refuses to publish an unchanged function, and CDK's hash can change alone: when a stage
@@ -115,17 +115,17 @@ class _Describe:
             node.description = label
 
 
-def name_after(runtime: CfnResource, parts: Sequence[LiveVersion]) -> None:
+def name_parameters_after_release(runtime: CfnResource, parts: Sequence[LiveVersion]) -> None:
     """End each parameter's name with a digest of the release.
 
     `cdk deploy` keeps a parameter's last value. Under a new name it has none, so a plain deploy
     makes a changed release live, and leaves a rolled-back one alone.
     """
-    Aspects.of(runtime).add(_Name(parts))
+    Aspects.of(runtime).add(_NameParameters(parts))
 
 
 @jsii.implements(IAspect)
-class _Name:
+class _NameParameters:
     """Runs at synthesis, when `app.py` has made its changes."""
 
     def __init__(self, parts: Sequence[LiveVersion]) -> None:

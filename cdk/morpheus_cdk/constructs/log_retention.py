@@ -10,14 +10,14 @@ from typing import Any
 import boto3
 from botocore.exceptions import ClientError
 
-from morpheus_cdk.constructs.custom_resource import answering
+from morpheus_cdk.constructs.custom_resource import answering_cloudformation
 
 ATTEMPTS = 5
 
 
 def handler(event: dict[str, Any], context: object) -> None:
     wanted = event["ResourceProperties"]
-    with answering(event, wanted["Prefix"]):
+    with answering_cloudformation(event, wanted["Prefix"]):
         if event["RequestType"] != "Delete":
             apply(wanted)
 

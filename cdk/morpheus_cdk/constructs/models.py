@@ -11,7 +11,7 @@ STREAMING = ("bedrock:InvokeModelWithResponseStream",)  # what ConverseStream ne
 
 
 def grant_invoke(role: iam.Role, grant_id: str, actions: Sequence[str] = STREAMING) -> None:
-    """Of a model in this region, or through the profiles that `models.grant_id` names."""
+    """Lets a role call a model: in this region, or through the profiles that `grant_id` names."""
     model_id, _, application_profile = grant_id.partition("@")
     model = f"foundation-model/{foundation_model(model_id)}"
     # Bedrock authorizes a call against its project as well as its model.

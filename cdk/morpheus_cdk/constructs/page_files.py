@@ -11,7 +11,7 @@ from typing import Any
 
 import boto3
 
-from morpheus_cdk.constructs.custom_resource import answering
+from morpheus_cdk.constructs.custom_resource import answering_cloudformation
 
 ASSETS = "assets/"
 INDEX, CONFIG = "index.html", "config.json"
@@ -21,7 +21,7 @@ NO_PAGE = b"""<!doctype html><html lang="en"><title>Morpheus</title>
 
 
 def handler(event: dict[str, Any], context: object) -> None:
-    with answering(event, event["LogicalResourceId"]):
+    with answering_cloudformation(event, event["LogicalResourceId"]):
         _act(event)
 
 

@@ -32,7 +32,7 @@ def allow(
     if why_wildcard:
         policy = role.node.find_child("DefaultPolicy")
         for resource in resources:
-            finding = _as_nag_writes(Stack.of(role).resolve(resource))
+            finding = _as_cdk_nag_names_it(Stack.of(role).resolve(resource))
             if "*" in finding:
                 exempt(policy, f"IAM5[Resource::{finding}]", why_wildcard)
 
@@ -52,10 +52,10 @@ def service_role(scope: Construct, id: str, service: str, source: str) -> iam.Ro
     return iam.Role(scope, id, assumed_by=principal)
 
 
-def _as_nag_writes(value: Any) -> str:
+def _as_cdk_nag_names_it(value: Any) -> str:
     match value:
         case {"Fn::Join": [separator, parts]}:
-            return str(separator.join(map(_as_nag_writes, parts)))
+            return str(separator.join(map(_as_cdk_nag_names_it, parts)))
         case {"Fn::GetAtt": [resource, attribute]}:
             return f"<{resource}.{attribute}>"
         case {"Ref": name}:

@@ -21,11 +21,11 @@ class Record(Construct):
         super().__init__(scope, id)
         name = f"/{Stack.of(self).stack_name}/Record"
         parameter = ssm.CfnParameter(self, "Resource", name=name, type="String", value="unset")
-        Aspects.of(parameter).add(_Fill(parameter, stage, stacks))
+        Aspects.of(parameter).add(_WriteRecord(parameter, stage, stacks))
 
 
 @jsii.implements(IAspect)
-class _Fill:
+class _WriteRecord:
     """Runs at synthesis, when the list has all the stage's stacks."""
 
     def __init__(

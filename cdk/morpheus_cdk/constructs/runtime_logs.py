@@ -20,7 +20,7 @@ HANDLER = Path(__file__).with_name("log_retention.py")
 
 
 class LogRetention(Construct):
-    """CDK's own may change every group in the account, and knows only groups that it is given."""
+    """CDK's own construct for this may change every log group in the account, so we have ours."""
 
     def __init__(self, scope: Construct, id: str, *, stage: Stage, bundler: Bundler) -> None:
         super().__init__(scope, id)
@@ -34,7 +34,7 @@ class LogRetention(Construct):
         )
         allow_listing_log_groups(setter.role)
 
-    def cover(
+    def apply_to(
         self, scope: Construct, prefix: str, runtime_id: str, endpoints: Sequence[str]
     ) -> None:
         CustomResource(
@@ -52,8 +52,8 @@ class LogRetention(Construct):
         )
 
 
-def release_declared_groups(runtime: Construct, stage: Stage) -> None:
-    """A deployed template may declare the runtime's groups under these ids.
+def keep_earlier_log_groups(runtime: Construct, stage: Stage) -> None:
+    """An earlier release declared the runtime's log groups under these ids. This keeps their logs.
 
     Dropping an id would delete its group under that template's policy. Giving it to an empty group
     is a replacement, which follows this template's policy and leaves the old group in place.

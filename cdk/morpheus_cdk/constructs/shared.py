@@ -45,11 +45,11 @@ class _Published(Construct):
         home = Stack.of(self)
         path = f"/{home.stack_name}/{name}"
         ssm.CfnParameter(self, "Resource", name=path, type="String", value=value)
-        self.token = Lazy.uncached_string(_Reader(home, name, path, value))
+        self.token = Lazy.uncached_string(_ValueInStack(home, name, path, value))
 
 
 @jsii.implements(IStringProducer)
-class _Reader:
+class _ValueInStack:
     """Gives each stack that uses the value a parameter for it."""
 
     def __init__(self, home: Stack, name: str, path: str, value: str) -> None:

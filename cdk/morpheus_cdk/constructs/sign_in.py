@@ -47,7 +47,7 @@ def add_sign_in(scope: Construct, stage: Stage, urls: list[str]) -> SignIn:
 
 
 def sign_in_origins(stage: Stage) -> list[str]:
-    """Those that the page calls. They are known before the pool is, which needs its address."""
+    """The origins that the page calls. They cannot come from the pool, which names the page."""
     if stage.has_user_pool:
         pages = f"https://{_domain_prefix()}.auth.{stage.region}.amazoncognito.com"
         return [_cognito_origin(stage), pages]

@@ -58,9 +58,9 @@ class Site(Construct):
         self._name = f"morpheus-{stack_uuid()}"  # CloudFront's names span an account's regions
         self.bucket = self._bucket()
         distribution = self._distribution()
-        self._let_read(distribution)
+        self._let_cloudfront_read(distribution)
         self.bucket_name = shared(self, self.bucket.bucket_name)
-        self.service_token = shared(self, self._add_keeper(bundler))
+        self.service_token = shared(self, self._add_page_function(bundler))
         hosts = filter(None, (stage.web.domain, distribution.attr_domain_name))
         urls = [f"https://{host}" for host in hosts]
         self.sign_in = add_sign_in(self, stage, urls)
@@ -83,8 +83,8 @@ class Site(Construct):
         exempt(bucket, "S1", "It holds only the page's code, which anyone may download.")
         return bucket
 
-    def _let_read(self, distribution: Cfn) -> None:
-        """Not the folder of each version, where a page waits to be tested."""
+    def _let_cloudfront_read(self, distribution: Cfn) -> None:
+        """Only what is published. A page that is not live yet waits in its version's folder."""
         source = arn(self, "cloudfront", f"distribution/{distribution.ref}", region="")
         published = ("index.html", "config.json", "assets/*")
         self.bucket.add_to_resource_policy(
@@ -186,19 +186,19 @@ class Site(Construct):
         )
         return Headers(self, "Headers", response_headers_policy_config=config)
 
-    def _add_keeper(self, bundler: Bundler) -> str:
+    def _add_page_function(self, bundler: Bundler) -> str:
         stage = self._stage
-        keeper = script_function(self, "Keeper", stage, bundler, HANDLER)
-        allow(keeper.role, ["s3:ListBucket"], [self.bucket.bucket_arn])
+        page_function = script_function(self, "Keeper", stage, bundler, HANDLER)
+        allow(page_function.role, ["s3:ListBucket"], [self.bucket.bucket_arn])
         allow(
-            keeper.role,
+            page_function.role,
             ["s3:DeleteObject", "s3:GetObject", "s3:PutObject"],
             [self.bucket.arn_for_objects("*")],
             why_wildcard="It keeps every file in the page's bucket.",
         )
         assets = stage.assets_bucket(Stack.of(self).account)
         allow(
-            keeper.role,
+            page_function.role,
             ["s3:GetObject"],
             [arn(self, "s3", f"{assets}/*.zip", region="", account="")],
             why_wildcard="Each page's zip is named by its hash, and a rollback reads the last one.",
@@ -207,8 +207,8 @@ class Site(Construct):
             self,
             "Contents",
             resource_type="Custom::PageBucket",
-            service_token=keeper.function.function_arn,
+            service_token=page_function.function.function_arn,
             service_timeout=Duration.minutes(10),
             properties={"Bucket": self.bucket.bucket_name},
         )
-        return keeper.function.function_arn
+        return page_function.function.function_arn

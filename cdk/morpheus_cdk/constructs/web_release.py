@@ -11,10 +11,10 @@ from morpheus_cdk.bundling.bundler import Bundle
 from morpheus_cdk.constructs.agent_runtime import (
     AgentRuntime,
     add_endpoint,
-    close_default,
+    deny_default_endpoint,
     require_jwt,
 )
-from morpheus_cdk.constructs.live import LiveVersion, name_after
+from morpheus_cdk.constructs.live import LiveVersion, name_parameters_after_release
 from morpheus_cdk.constructs.sign_in import SignIn
 from morpheus_cdk.constructs.site import Site, agentcore_origin
 from morpheus_cdk.release import NONE, WEB_RUNTIME, web_history_path
@@ -34,14 +34,14 @@ class WebRuntime(Construct):
         require_jwt(runtime, sign_in.discovery_url, audiences=[sign_in.audience])
         self.arn, id = runtime.attr_agent_runtime_arn, runtime.attr_agent_runtime_id
         logs = Construct(self, "LogRetention")
-        agents.log_retention.cover(logs, stage.web_log_prefix, id, ("DEFAULT", ENDPOINT))
-        close_default(self, runtime)
+        agents.log_retention.apply_to(logs, stage.web_log_prefix, id, ("DEFAULT", ENDPOINT))
+        deny_default_endpoint(self, runtime)
         newest = runtime.attr_agent_runtime_version
         live = LiveVersion(self, "LiveVersion", part=WEB_RUNTIME, newest=newest)
-        name_after(agents.resource, [live])
+        name_parameters_after_release(agents.resource, [live])
         endpoint = add_endpoint(self, "Live", runtime, ENDPOINT, live.version)
-        live.followed_by(endpoint)
-        live.require(endpoint)
+        live.excuse_default_in(endpoint)
+        live.omit_until_promoted(endpoint)
 
         stack = Stack.of(self)
         pair = Fn.condition_if(
@@ -84,7 +84,7 @@ class Page(Construct):
         )
         live = self._resource("Live", "LivePage", agents.live.version)
         live.node.add_dependency(upload, agents.live_endpoint)
-        agents.live.require(live)
+        agents.live.omit_until_promoted(live)
 
     def _resource(self, id: str, kind: str, version: str, **properties: str) -> CustomResource:
         folder = f"versions/{self._runtime.attr_agent_runtime_id}/{version}/"

@@ -16,13 +16,15 @@ from morpheus_cdk.settings.stage import Stage
 type Key = tuple[str, ...]
 
 
-def bare(annotation: Any) -> Any:
+def unwrapped(annotation: Any) -> Any:
     """The type without its alias, constraints or `| None`."""
     if isinstance(annotation, TypeAliasType):
-        return bare(annotation.__value__)
+        return unwrapped(annotation.__value__)
     members = [member for member in get_args(annotation) if member is not NoneType]
     is_optional = get_origin(annotation) in (Union, UnionType) and len(members) == 1
-    return bare(members[0]) if is_optional or get_origin(annotation) is Annotated else annotation
+    return (
+        unwrapped(members[0]) if is_optional or get_origin(annotation) is Annotated else annotation
+    )
 
 
 @cache
@@ -59,9 +61,9 @@ def type_at(key: Key) -> Any:
     kind: Any = Stage
     for part in key:
         if get_origin(kind) is dict:
-            kind = bare(get_args(kind)[1])
+            kind = unwrapped(get_args(kind)[1])
         elif part in fields_of(kind):
-            kind = bare(fields_of(kind)[part].annotation)
+            kind = unwrapped(fields_of(kind)[part].annotation)
         else:
             return None
     return kind
@@ -87,10 +89,10 @@ def leaves(table: dict[str, Any], prefix: Key = ()) -> Iterator[tuple[Key, Any]]
 def documented(kind: Any = Stage, prefix: Key = ()) -> Iterator[tuple[Key, Any]]:
     """Each setting's key and pydantic field. `<name>` stands for a name that the user chooses."""
     for name, field in fields_of(kind).items():
-        key, inner = (*prefix, name), bare(field.annotation)
+        key, inner = (*prefix, name), unwrapped(field.annotation)
         if fields_of(inner):
             yield from documented(inner, key)
             continue
         yield key, field
         if get_origin(inner) is dict:
-            yield from documented(bare(get_args(inner)[1]), (*key, "<name>"))
+            yield from documented(unwrapped(get_args(inner)[1]), (*key, "<name>"))

@@ -18,7 +18,7 @@ from morpheus_cdk.constructs.models import grant_invoke
 from morpheus_cdk.constructs.policy import allow
 from morpheus_cdk.constructs.shared import shared
 from morpheus_cdk.settings.stage import Stage
-from morpheus_cdk.stacks.flagged import FlaggedStack
+from morpheus_cdk.stacks.flagged import StackWithFlags
 from morpheus_cdk.stacks.state import StateStack
 from morpheus_llm.models import grant_id
 from morpheus_llm.settings import SecretName
@@ -29,7 +29,7 @@ _BATCHES = ["BatchGetItem", "BatchWriteItem"]
 _REQUESTS = ["seller#", "name#", "forgotten#"]  # what asking for a seller touches
 
 
-class EnrichmentStack(FlaggedStack):
+class EnrichmentStack(StackWithFlags):
     def __init__(
         self,
         scope: Construct,
@@ -65,7 +65,7 @@ class EnrichmentStack(FlaggedStack):
         def function(
             name: str, group: LambdaGroup, secret: SecretName, seconds: int
         ) -> tuple[PythonFunction, LiveAlias]:
-            made = PythonFunction(
+            worker = PythonFunction(
                 self,
                 name,
                 stage=stage,
@@ -81,23 +81,23 @@ class EnrichmentStack(FlaggedStack):
                     "HUBSPOT_QUEUE_URL": hubspot.queue.queue_url,
                 },
             )
-            state.secrets.grant_read(made.role, secret)
+            state.secrets.grant_read(worker.role, secret)
             add_alarm(
-                made,
+                worker,
                 "Crashes",
                 topic=state.alarm_topic,
-                metric=made.function.metric_errors(),
+                metric=worker.function.metric_errors(),
                 at_least=1,
                 periods=3,
                 description=f"The {name.lower()} Lambda keeps crashing or timing out."
                 " See `morpheus logs`.",
             )
-            outputs[f"{name}FunctionName"] = made.function.function_name
-            outputs[f"{name}LogGroup"] = made.log_group.log_group_name
-            self._arns.append(made.function.function_arn)
-            live = LiveAlias(made, "Live", part=name, made=made, table_name=state.table.name)
+            outputs[f"{name}FunctionName"] = worker.function.function_name
+            outputs[f"{name}LogGroup"] = worker.log_group.log_group_name
+            self._arns.append(worker.function.function_arn)
+            live = LiveAlias(worker, "Live", part=name, worker=worker, table_name=state.table.name)
             self.lambdas.append(live)
-            return made, live
+            return worker, live
 
         scorer, live = function("Scorer", "scorer", "tavily", settings.scorer_timeout_seconds)
         research.feed(scorer, live, batch_size=10, concurrency=settings.concurrency)
@@ -174,4 +174,4 @@ class EnrichmentStack(FlaggedStack):
             properties={"Version": live.version},
         )
         published.node.add_dependency(intake.role)
-        live.require(published)
+        live.omit_until_promoted(published)

@@ -1,4 +1,4 @@
-"""A stack with the feature flags that our templates depend on, whatever app it is in."""
+"""A stack with the feature flags that our templates depend on, whichever app it is in."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ FEATURE_FLAGS = {
 }
 
 
-class FlaggedStack(Stack):
+class StackWithFlags(Stack):
     def __init__(self, scope: Construct, id: str, **props: Any) -> None:
         super().__init__(scope, id, **props)
         for flag, value in FEATURE_FLAGS.items():

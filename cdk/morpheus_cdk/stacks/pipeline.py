@@ -14,7 +14,7 @@ from morpheus_cdk.quotas import QUOTAS, SERVICE_CODE
 from morpheus_cdk.release import STACKS, history_path, web_history_path
 from morpheus_cdk.settings.pipeline import COPIES_ENVIRONMENT
 from morpheus_cdk.settings.stage import Stage
-from morpheus_cdk.stacks.flagged import FlaggedStack
+from morpheus_cdk.stacks.flagged import StackWithFlags
 from morpheus_llm.models import grant_id
 
 ISSUER = "token.actions.githubusercontent.com"
@@ -28,7 +28,7 @@ DEPLOY_READS = [*READS, "cloudformation:DescribeStackResource"]  # to find neste
 ANY_COPY = "?" * 12 + "-*"  # every copy's slug starts with a number of this length
 
 
-class PipelineStack(FlaggedStack):
+class PipelineStack(StackWithFlags):
     def __init__(
         self, scope: Construct, id: str, *, stage: Stage, function_arns: list[str], **props: Any
     ) -> None:

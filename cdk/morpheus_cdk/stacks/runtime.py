@@ -18,13 +18,13 @@ from morpheus_cdk.constructs.tool_grants import grant_needs, granted_models
 from morpheus_cdk.constructs.web_release import Page, WebRuntime
 from morpheus_cdk.settings.stage import Stage
 from morpheus_cdk.stacks.enrichment import EnrichmentStack
-from morpheus_cdk.stacks.flagged import FlaggedStack
+from morpheus_cdk.stacks.flagged import StackWithFlags
 from morpheus_cdk.stacks.state import StateStack
 from morpheus_llm.settings import OWN_SECRETS, id_variable
 
 
 @jsii.implements(iam.IGrantable)
-class RuntimeStack(FlaggedStack):
+class RuntimeStack(StackWithFlags):
     """A grant to this stack, as in `bucket.grant_read(runtime)`, goes to the agents' role."""
 
     def __init__(
@@ -55,7 +55,7 @@ class RuntimeStack(FlaggedStack):
             environment |= {"GUARDRAIL_ID": guardrail.id, "GUARDRAIL_VERSION": guardrail.version}
         if state.knowledge_base:
             environment["KNOWLEDGE_BASE_ID"] = state.knowledge_base.id
-        environment |= _for_corrections(stage, enrichment)
+        environment |= _variables_for_corrections(stage, enrichment)
 
         in_use = {
             "voice": stage.voice.enabled,
@@ -136,7 +136,7 @@ class RuntimeStack(FlaggedStack):
         self._parameters.add_value(name, value)
 
 
-def _for_corrections(stage: Stage, enrichment: EnrichmentStack | None) -> dict[str, str]:
+def _variables_for_corrections(stage: Stage, enrichment: EnrichmentStack | None) -> dict[str, str]:
     if stage.web.enabled and enrichment:
         return {"HUBSPOT_QUEUE_URL": enrichment.share_hubspot_queue_url()}
     return {}

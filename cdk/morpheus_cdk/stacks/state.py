@@ -14,12 +14,12 @@ from morpheus_cdk.constructs.knowledge import KnowledgeBase
 from morpheus_cdk.constructs.shared import shared
 from morpheus_cdk.constructs.site import Site
 from morpheus_cdk.settings.stage import Stage
-from morpheus_cdk.stacks.flagged import FlaggedStack
+from morpheus_cdk.stacks.flagged import StackWithFlags
 from morpheus_cdk.stateful import PAGE_BUCKET, STATEFUL
 from morpheus_llm.settings import id_output
 
 
-class StateStack(FlaggedStack):
+class StateStack(StackWithFlags):
     def __init__(
         self, scope: Construct, id: str, *, stage: Stage, bundler: Bundler, **props: Any
     ) -> None:

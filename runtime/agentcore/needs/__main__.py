@@ -8,7 +8,7 @@ REFUSED = 3
 
 
 def main(instead: Callable[[], str] | None = None) -> None:
-    """`instead` makes another answer, once the stage's agents are loaded."""
+    """`instead` is called once the stage's agents are loaded, and its text replaces the Needs."""
     gc.disable()  # a short process whose imports make many objects, and no garbage
     reply = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever an extension prints must not spoil the answer

@@ -11,7 +11,7 @@ from agentcore.knowledge.corpus import SHIPPED_CORPORA
 from agentcore.needs import Needs, Question
 from agentcore.needs.mentions import Mentions, mentions_in
 from agentcore.needs.placeholders import Placeholders
-from agentcore.needs.registration import blaming, register
+from agentcore.needs.registration import register, reporting_failures_of
 from agentcore.needs.uses import files_of
 from agentcore.providers import agents
 from agentcore.providers.agents.registry import make_agent
@@ -36,7 +36,7 @@ def needs_of(question: Question) -> Needs:
     models = {_grant(model, "", question.region, "An extension") for model in mentions.models}
     capabilities: set[Capability] = set()
     for service, name in services.items():
-        with blaming(f"Agent {name}"):
+        with reporting_failures_of(f"Agent {name}"):
             agent, toolset = service.describe()
             for error in toolset.missing:
                 raise (error.code == "tool_failed" and error.__cause__) or error
@@ -76,7 +76,7 @@ def _services(settings: RuntimeSettings) -> dict[BaseAgentService, str]:
 
 def _mentions(settings: RuntimeSettings) -> Mentions:
     files = [file for extension in settings.extensions for file in files_of(extension)]
-    with blaming("An extension"):
+    with reporting_failures_of("An extension"):
         mentions = mentions_in(files)
     if undeclared := mentions.secrets - settings.runtime_secrets.keys():
         raise MorpheusError("invalid_input", no_such_secret(min(undeclared)))

@@ -20,7 +20,7 @@ from morpheus_llm.errors import MorpheusError
 def register(settings: RuntimeSettings) -> None:
     for name in extensions.names(settings):
         before = _entries()
-        with blaming(f"Extension {name}"):
+        with reporting_failures_of(f"Extension {name}"):
             import_module(name)
         if lost := before - _entries():
             kind, key, _ = min(lost)
@@ -34,7 +34,7 @@ def register(settings: RuntimeSettings) -> None:
 
 
 @contextmanager
-def blaming(who: str) -> Iterator[None]:
+def reporting_failures_of(who: str) -> Iterator[None]:
     """Turn a failure of the user's code into one line, with its place in that code."""
     try:
         yield
@@ -64,7 +64,7 @@ def _entries() -> set[tuple[str, str, int]]:
 
 def _check_workflows(settings: RuntimeSettings) -> None:
     for name, workflow in WORKFLOWS.items():
-        if not _is_whole(workflow):
+        if not _is_complete_workflow(workflow):
             raise _refusal(
                 f"Workflow {name} must be a subclass of BaseWorkflow that has a pydantic"
                 " `input_model` and an `async def run`."
@@ -76,7 +76,7 @@ def _check_workflows(settings: RuntimeSettings) -> None:
             )
 
 
-def _is_whole(workflow: object) -> bool:
+def _is_complete_workflow(workflow: object) -> bool:
     if not (inspect.isclass(workflow) and issubclass(workflow, BaseWorkflow)):
         return False
     model = getattr(workflow, "input_model", None)

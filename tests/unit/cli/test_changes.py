@@ -8,7 +8,7 @@ from unittest import mock
 import pytest
 
 from morpheus_cdk import record
-from morpheus_cdk.release import Contents
+from morpheus_cdk.release import ReleaseContents
 from morpheus_cdk.stages import load_stage
 from morpheus_cli.client.target import Target
 from morpheus_cli.operations import deploy
@@ -90,7 +90,7 @@ def test_settings_prompts_and_files_are_told_apart(dev, tmp_path):
 def test_a_change_to_the_page_is_named(dev, tmp_path, was, now, expected):
     sides = [running("same.zip", recorded()) for _ in range(2)]
     for side, page in zip(sides, (was, now), strict=True):
-        contents = Contents(models=[], lambdas={}, page=page).model_dump_json()
+        contents = ReleaseContents(models=[], lambdas={}, page=page).model_dump_json()
         side[RUNTIME]["Resources"]["Agents1"]["Properties"]["Description"] = contents
     lines = describe_changes(dev, Comparison(tmp_path, *sides, {}, set()))
     assert [line.partition("app's page")[2] for line in lines if "page" in line] == expected

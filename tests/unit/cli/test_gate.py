@@ -9,11 +9,11 @@ from unittest import mock
 import pytest
 from botocore.exceptions import EndpointConnectionError
 
-from morpheus_cdk.release import Contents, parameter_name, short_ids
+from morpheus_cdk.release import ReleaseContents, parameter_name, short_ids
 from morpheus_cli.client.target import Target
 from morpheus_cli.operations import carry_over, deploy, gate, rollback, versions
-from morpheus_cli.operations.pin import Pin
-from morpheus_cli.operations.smoke import Smoke
+from morpheus_cli.operations.live_before_deploy import LiveBeforeDeploy
+from morpheus_cli.operations.smoke import SmokeTest
 from morpheus_cli.operations.templates import Comparison
 from morpheus_llm.errors import MorpheusError
 
@@ -38,7 +38,7 @@ class Stage(Target):
         def runtime(agentRuntimeId, agentRuntimeVersion):
             if int(agentRuntimeVersion) in self.deleted:
                 raise KeyError(agentRuntimeVersion)
-            contents = Contents(
+            contents = ReleaseContents(
                 models=short_ids([f"m{agentRuntimeVersion}"]),
                 lambdas={"Scorer": f"code{agentRuntimeVersion}"},
             )
@@ -115,7 +115,7 @@ class Stage(Target):
 @pytest.fixture
 def smoke(monkeypatch):
     """The smoke test's `run`, which passes until it is given a side effect."""
-    monkeypatch.setattr("morpheus_cli.operations.smoke.Smoke.run", run := mock.Mock())
+    monkeypatch.setattr("morpheus_cli.operations.smoke.SmokeTest.run", run := mock.Mock())
     return run
 
 
@@ -126,7 +126,7 @@ def cases(monkeypatch):
 
 
 def through_the_gate(stage):
-    tested = gate.try_candidate(stage, Smoke(stage, "candidate"), versions.live_version(stage))
+    tested = gate.try_candidate(stage, SmokeTest(stage, "candidate"), versions.live_version(stage))
     new = {"Parameters": {parameter_name(part, DIGEST): {} for part in PARTS.values()}}
     gate.promote(stage, tested, {"Stack": new})
 
@@ -210,7 +210,7 @@ def test_a_lambda_that_moved_alone_is_noticed_and_put_back(history, scorer):
     stage.chosen["Scorer"] = scorer
     assert stage.serving != together
     assert versions.stray_lambdas(stage) == {"Scorer": together["Scorer"]}
-    assert Pin.read(stage).versions == together
+    assert LiveBeforeDeploy.read(stage).versions == together
 
 
 def deploy_candidate(stage, monkeypatch, cdk, state=({}, {})):
@@ -376,10 +376,10 @@ def test_moving_an_endpoint_waits_for_it_and_reports_its_failure(monkeypatch):
     ]
     target = SimpleNamespace(aws=SimpleNamespace(agentcore_control=control), output=lambda _: "id")
     monkeypatch.setattr(versions.time, "sleep", lambda _: None)
-    versions.point(target, "candidate", "1")
+    versions.point_endpoint(target, "candidate", "1")
     assert control.get_agent_runtime_endpoint.call_count == 3
     with pytest.raises(MorpheusError, match="did not move to version 2: no"):
-        versions.point(target, "candidate", "2")
+        versions.point_endpoint(target, "candidate", "2")
 
 
 def policy(*actions):

@@ -70,7 +70,7 @@ def check(invoke, monkeypatch):
             settings=load_stage("dev", settings), invoke=call, outputs_ending=lambda _: {}
         )
         monkeypatch.setattr(smoke, "load_plan", lambda *_: plan)
-        made = smoke.Smoke(target, "candidate", plan if is_new else None, bool(live))
+        made = smoke.SmokeTest(target, "candidate", plan if is_new else None, bool(live))
         made.run({})
         return made
 
@@ -223,7 +223,7 @@ def test_a_version_from_before_trials_gets_only_chats_and_as_nobody_real(check, 
 def test_a_persona_that_may_not_chat_is_reached_through_its_workflows():
     personas = {"chat": ["rep", "coach"], "quote": ["rep", "coach", "clerk"]}
     plan = smoke.Plan(workflows={k: {"personas": v, "input": {}} for k, v in personas.items()})
-    probes = smoke.Smoke(SimpleNamespace(settings=load_stage("dev")), "candidate")._probes(plan)
+    probes = smoke.SmokeTest(SimpleNamespace(settings=load_stage("dev")), "candidate")._probes(plan)
     quoting = {p.name: p.payload["persona"] for p in probes if not p.is_chat}
     assert quoting == {"The workflow quote": "rep", "The workflow quote as clerk": "clerk"}
 
@@ -238,7 +238,7 @@ def test_a_lambda_is_started_at_its_version_and_fails_if_it_crashes(version, qua
     )
     plan = smoke.Plan(workflows={"chat": {"personas": [], "input": None}})
     with pytest.raises(MorpheusError, match="morpheus logs scorer"):
-        smoke.Smoke(target, "candidate", plan).run({"Scorer": version})
+        smoke.SmokeTest(target, "candidate", plan).run({"Scorer": version})
     assert crashing.invoke.call_args.kwargs["Qualifier"] == qualifier
 
 

@@ -4,7 +4,7 @@ from unittest import mock
 
 import pytest
 
-from morpheus_cdk.release import Contents, parameter_name
+from morpheus_cdk.release import ReleaseContents, parameter_name
 from morpheus_cli.operations import deploy, gate, rollback, versions
 from morpheus_cli.operations.templates import Comparison
 from tests.unit.cli.test_gate import DIGEST, Stage
@@ -22,7 +22,7 @@ class WebStage(Stage):
         describe = control.get_agent_runtime
 
         def with_page(**which):
-            contents = Contents.model_validate_json(describe(**which)["description"])
+            contents = ReleaseContents.model_validate_json(describe(**which)["description"])
             contents.page = "digest" if int(which["agentRuntimeVersion"]) > 1 else None
             return {"description": contents.model_dump_json()}
 

@@ -30,22 +30,22 @@ def test_every_way_of_saving_is_news_and_an_editors_litter_is_not(tmp_path):
     file, watcher = tmp_path / "notes/a.md", Watcher()
     watcher.watch({tmp_path / "notes"})
     write(tmp_path, {"notes/a.md": "one"})
-    assert watcher.take_news() == [file]
+    assert watcher.take_changes() == [file]
 
     times = file.stat()
     file.write_text("two")
     os.utime(file, ns=(times.st_atime_ns, times.st_mtime_ns))
-    assert watcher.take_news() == [file]
+    assert watcher.take_changes() == [file]
 
     write(tmp_path, {"notes/.a.md.swp": "", "notes/a.md~": "two", "notes/a.md": "two"})
     (tmp_path / "notes/.#a.md").symlink_to("nowhere")
-    assert not watcher.has_news()
+    assert not watcher.has_changes()
 
     write(tmp_path, {"draft": "six"})
     (tmp_path / "draft").replace(file)
-    assert watcher.take_news() == [file]
+    assert watcher.take_changes() == [file]
     file.unlink()
-    assert watcher.take_news() == [file] and not watcher.has_news()
+    assert watcher.take_changes() == [file] and not watcher.has_changes()
 
 
 def test_files_are_watched_as_soon_as_a_stage_names_them(tmp_path):
@@ -123,12 +123,12 @@ def test_the_lambdas_end_with_the_last_edit_even_if_it_undoes_one_being_deployed
     old, new = (SimpleNamespace(shared_with_lambdas={"a.py": text}) for text in (b"1", b"2"))
     may_end = Event()
     deploys = lambdas.LambdaDeploys(may_end.wait)
-    deploys.have(old)
-    deploys.want(old)
+    deploys.note_deployed(old)
+    deploys.note_edit(old)
     assert not deploys.start_if_due()
-    deploys.want(new)
+    deploys.note_edit(new)
     assert deploys.start_if_due()
-    deploys.want(old)
+    deploys.note_edit(old)
     assert not deploys.start_if_due() and not deploys.finish(wait=False)
     may_end.set()
     assert deploys.finish(wait=True) and deploys.start_if_due()
@@ -141,18 +141,18 @@ def test_a_failed_deploy_of_the_lambdas_is_tried_again_at_the_next_edit_only(mon
 
     monkeypatch.setattr(lambdas, "WAIT_SECONDS", 0)
     deploys, saved = lambdas.LambdaDeploys(fail), SimpleNamespace(shared_with_lambdas={"a": b""})
-    deploys.want(saved)
+    deploys.note_edit(saved)
     assert deploys.start_if_due()
     with pytest.raises(MorpheusError, match="It failed"):
         deploys.finish(wait=True)
     assert not deploys.start_if_due()
-    deploys.want(saved)
+    deploys.note_edit(saved)
     assert deploys.start_if_due()
 
 
 def test_edits_keep_serving_after_a_background_deploy_that_failed_half_way():
     session = Session(shipped_project(), {}, mock.Mock(), say := mock.Mock())
-    session._watcher = mock.Mock(has_news=lambda: False)
+    session._watcher = mock.Mock(has_changes=lambda: False)
     session._version, session._serving = 4, mock.Mock(port=1, has_ended=lambda: False)
     session._reloader = mock.Mock(runtime_id="id", live_version=lambda: 5)
     session._lambdas.finish = mock.Mock(side_effect=MorpheusError("unavailable", "UPDATE_FAILED"))

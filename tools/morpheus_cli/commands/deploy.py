@@ -50,12 +50,12 @@ def deploy(
 def smoke(stage: StageOption = "local", as_json: JsonOption = False) -> None:
     """Check that each live persona and workflow answers, and that the Lambdas start."""
     from morpheus_cdk.settings.stage import ENDPOINT
-    from morpheus_cli.operations.smoke import Smoke
+    from morpheus_cli.operations.smoke import SmokeTest
     from morpheus_cli.operations.versions import live_versions
 
     target = connect(stage)
     target.output("RuntimeArn")  # fails if the stage is not deployed
-    Smoke(target, ENDPOINT).run(live_versions(target))
+    SmokeTest(target, ENDPOINT).run(live_versions(target))
     report(f"Stage {stage} answers.", as_json)
 
 

@@ -38,7 +38,7 @@ _ALWAYS = ("passed", "failed", "errors", "pass_rate", "cost_usd")
 
 def print_report(report: Report, console: Console, *, answers: bool) -> None:
     """`answers` adds the start of each bad answer, which may hold CRM data."""
-    for side, id, case in _troubled(report):
+    for side, id, case in _not_passed(report):
         whose = f" ({_title(side)})" if len(report.sides) > 1 else ""
         console.print(Text.assemble(_styled(case), " ", _line(id + whose)), soft_wrap=True)
         for problem in _problems(case):
@@ -74,21 +74,21 @@ def as_markdown(report: Report, verdict: str = "") -> str:
         [_code(id), *(_status(side.cases[id]) for side in report.sides)] for id in report.changed
     ]
     blocks.append(_markdown_table(["Changed", *titles], changed))
-    troubled = [
+    not_passed = [
         [
             _code(id),
             _code(side.label),
             _status(case),
             "<br>".join(map(_code, _problems(case))),
         ]
-        for side, id, case in _troubled(report)
+        for side, id, case in _not_passed(report)
     ]
-    blocks.append(_markdown_table(["Did not pass", "On", "Result", "Why"], troubled))
+    blocks.append(_markdown_table(["Did not pass", "On", "Result", "Why"], not_passed))
     blocks += map(_code, _notes(report))
     return "\n" + "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _troubled(report: Report) -> list[tuple[Side, str, CaseResult]]:
+def _not_passed(report: Report) -> list[tuple[Side, str, CaseResult]]:
     """The last side's bad answers and errors. Of the baseline's, those that changed."""
     last = report.sides[-1]
     return [

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 logging.getLogger().setLevel(logging.WARNING)  # importing strands_evals lowers it for everyone
 
 THROTTLE_PAUSES = (2.0, 5.0, 15.0)
-_THE_MODELS_DOING = ("no_answer", "invalid_input")  # any other warning is of an outage
+_CAUSED_BY_THE_MODEL = ("no_answer", "invalid_input")  # any other warning is of an outage
 
 
 def run_plan(target: Target, plan: Plan, endpoint: str, label: str) -> Side:
@@ -129,7 +129,7 @@ class _Runner:
             raise error
         if reply["stop_reason"] == "deadline":
             raise MorpheusError("deadline", "The model did not answer in time.")
-        outages = (w for w in reply.get("warnings", []) if w["code"] not in _THE_MODELS_DOING)
+        outages = (w for w in reply.get("warnings", []) if w["code"] not in _CAUSED_BY_THE_MODEL)
         outage = next((MorpheusError(w["code"], w["message"]) for w in outages), None)
         if outage and not any(reply["usage"].values()):
             raise outage  # no model answered, and silence would pass every `not_contains`

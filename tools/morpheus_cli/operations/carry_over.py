@@ -23,14 +23,14 @@ _DAYS_KEPT = ("EventExpiryDuration", "RetentionInDays", "Days")  # by Memory and
 def carry_over(deployed: Template, new: Template) -> Template:
     """`new`, with all that it would remove from `deployed`."""
     merged = deepcopy(dict(new))
-    deployed = _with_new_choices(deployed, new)
+    deployed = _with_new_parameter_names(deployed, new)
     for section in ("Parameters", "Mappings", "Conditions", "Resources", "Outputs"):
         for id, item in deployed.get(section, {}).items():
-            if section == "Resources" and _stays_anyway(item):
+            if section == "Resources" and _is_retained_version(item):
                 continue
             kept = merged.setdefault(section, {}).setdefault(id, item)
             if section == "Resources":
-                _keep_as_long(kept.get("Properties", {}), item.get("Properties", {}))
+                _keep_the_longer_retention(kept.get("Properties", {}), item.get("Properties", {}))
                 origins = _origins(kept)
                 origins += [origin for origin in _origins(item)[1:] if origin not in origins]
             if section == "Resources" and kept["Type"] == item["Type"] in _POLICIES:
@@ -49,7 +49,7 @@ def _until_promotion(template: dict[str, Any]) -> str:
     return "UntilPromotion"
 
 
-def _with_new_choices(deployed: Template, new: Template) -> Any:
+def _with_new_parameter_names(deployed: Template, new: Template) -> Any:
     """Each release renames its parts' parameters, and what is carried over may refer to them."""
     names = {part: name for name in new.get("Parameters", {}) if (part := part_of(name))}
     text = json.dumps(deployed)
@@ -58,19 +58,21 @@ def _with_new_choices(deployed: Template, new: Template) -> Any:
     return json.loads(text)
 
 
-def _keep_grants(resources: dict[str, Any], id: str, deployed: Template, apart: bool) -> None:
+def _keep_grants(
+    resources: dict[str, Any], id: str, deployed: Template, in_own_policies: bool
+) -> None:
     policy = resources[id]
     now, was = (each["Properties"]["PolicyDocument"]["Statement"] for each in (policy, deployed))
     lost = [each for each in was if each["Effect"] == "Allow" and each not in now]
-    if lost and apart and "Roles" in policy["Properties"]:
+    if lost and in_own_policies and "Roles" in policy["Properties"]:
         resources |= (added := upgrade.earlier_grants(id, policy, lost))
         policy["DependsOn"] = [*policy.get("DependsOn", []), *added]
     else:
         now += lost
 
 
-def _keep_as_long(now: dict[str, Any], was: Template) -> None:
-    """What has expired would not come back if the candidate failed."""
+def _keep_the_longer_retention(now: dict[str, Any], was: Template) -> None:
+    """Data that a shorter retention let expire would not come back if the candidate failed."""
     for name in _DAYS_KEPT:
         if isinstance(now.get(name), int) and isinstance(was.get(name), int):
             now[name] = max(now[name], was[name])
@@ -85,7 +87,7 @@ def _origins(resource: Template) -> list[Any]:
     return []
 
 
-def _stays_anyway(resource: Template) -> bool:
+def _is_retained_version(resource: Template) -> bool:
     is_retained: bool = resource.get("DeletionPolicy", "").startswith("Retain")
     return resource["Type"] == "AWS::Lambda::Version" and is_retained
 

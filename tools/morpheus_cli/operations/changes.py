@@ -12,13 +12,13 @@ from botocore.exceptions import BotoCoreError, ClientError
 from pydantic_core import to_jsonable_python
 
 from morpheus_cdk.record import recorded_settings
-from morpheus_cdk.release import RUNTIME, Contents
+from morpheus_cdk.release import RUNTIME, ReleaseContents
 from morpheus_cdk.settings.differences import Difference, differences
 from morpheus_cdk.settings.schema import fields_of, type_at
 from morpheus_cdk.stateful import Template, Templates
 from morpheus_cli.client.target import Target
 from morpheus_cli.operations.templates import Comparison
-from morpheus_cli.operations.versions import describe
+from morpheus_cli.operations.versions import describe_version
 
 _OUR_CODE = ("agentcore", "enrichment", "morpheus_llm", "morpheus_sales", "main")
 _SETTINGS = ("agentcore/config/bundled.json", "enrichment/bundled.json")
@@ -64,18 +64,18 @@ def describe_changes(target: Target, comparison: Comparison, live: str | None = 
 
 
 def _page(target: Target, deployed: Template, new: Template, live: str | None) -> list[str]:
-    before = describe(target, live)[1] if live else _contents(deployed)
+    before = describe_version(target, live)[1] if live else _contents(deployed)
     was, now = (contents and contents.page for contents in (before, _contents(new)))
     if was and now:
         return ["The web app's page: unchanged." if was == now else "The web app's page changed."]
     return [f"The web app's page is {'new' if now else 'removed'}."] if was or now else []
 
 
-def _contents(template: Template) -> Contents | None:
+def _contents(template: Template) -> ReleaseContents | None:
     for id, resource in template["Resources"].items():
         match resource.get("Properties"):
             case {"AgentRuntimeArtifact": _, "Description": str(text)} if id.startswith("Agents"):
-                return Contents.model_validate_json(text)
+                return ReleaseContents.model_validate_json(text)
     return None
 
 
@@ -117,7 +117,7 @@ def _bundle_keys(templates: Templates, stack_name: Callable[[str], str]) -> dict
 
 
 def _bundle_keys_of(target: Target, version: str) -> dict[str, str]:
-    found, contents = describe(target, version)
+    found, contents = describe_version(target, version)
     key = found["agentRuntimeArtifact"]["codeConfiguration"]["code"]["s3"]["prefix"]
     return {RUNTIME: key} | (contents.bundles if contents else {})
 

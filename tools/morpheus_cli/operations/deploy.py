@@ -21,8 +21,8 @@ from morpheus_cli.client import runtime
 from morpheus_cli.client.target import Target
 from morpheus_cli.operations import carry_over, doctor, gate, rollback, upgrade, versions
 from morpheus_cli.operations.changes import describe_changes
-from morpheus_cli.operations.pin import Pin
-from morpheus_cli.operations.smoke import Smoke
+from morpheus_cli.operations.live_before_deploy import LiveBeforeDeploy
+from morpheus_cli.operations.smoke import SmokeTest
 from morpheus_cli.operations.smoke_plan import Plan
 from morpheus_cli.operations.templates import Comparison, compare
 from morpheus_cli.output import err, plain
@@ -65,7 +65,7 @@ def deploy(target: Target, confirm: Callable[[], None], allow_data_loss: bool, g
         else:
             _deploy_new_version(target, assembly, *_parameter_options(target, comparison, None))
             # In case someone had moved it by hand.
-            versions.point(target, ENDPOINT, target.output("RuntimeVersion"))
+            versions.point_endpoint(target, ENDPOINT, target.output("RuntimeVersion"))
     return target.output("RuntimeVersion")
 
 
@@ -92,7 +92,7 @@ def _deploy_through_the_gate(target: Target, comparison: Comparison, plan: Plan)
     candidate, adding, final = _write_assemblies(target, comparison)
     serving = _deploy_candidate(target, comparison, candidate)
     _step("Test the candidate")
-    smoke = Smoke(target, CANDIDATE, plan, baseline=bool(serving))
+    smoke = SmokeTest(target, CANDIDATE, plan, baseline=bool(serving))
     tested = gate.try_candidate(target, smoke, serving)
     _step("Promote")
     gate.promote(target, tested, comparison.new)
@@ -109,16 +109,16 @@ def _deploy_candidate(target: Target, comparison: Comparison, assembly: Path) ->
     state = target.settings.stack_name("State")
     if state in comparison.deployed and comparison.deployed[state] != comparison.new.get(state):
         _deploy_stacks(target, assembly, stacks=state)  # which can take minutes, so it goes first
-    pin = Pin.read(target)
+    before = LiveBeforeDeploy.read(target)
     try:
-        options = _parameter_options(target, comparison, pin.versions)
+        options = _parameter_options(target, comparison, before.versions)
         _deploy_new_version(target, assembly, *options)
     except MorpheusError:
         with suppress(MorpheusError, BotoCoreError, ClientError):  # the deploy's error says more
-            pin.restore(target)
+            before.restore(target)
         raise
-    pin.give_way(target)
-    return pin.versions.get(RUNTIME)
+    before.respect_a_rollback(target)
+    return before.versions.get(RUNTIME)
 
 
 def _deploy_new_version(target: Target, assembly: Path, *options: str) -> None:
@@ -139,7 +139,7 @@ def _upgrade_lambdas(target: Target, assembly: Path) -> None:
 def _remove_the_rest(
     target: Target, assembly: Path, adding: Path, test_again: Callable[[], None]
 ) -> None:
-    """The version passed with those grants and resources, so it may still need one."""
+    """Removes what was carried over. The version was tested with it, so it is tested again."""
     is_live = f"Version {target.output('RuntimeVersion')} is live"
     try:
         _deploy_stacks(target, assembly)
@@ -163,10 +163,12 @@ def _show(target: Target, comparison: Comparison) -> None:
     _cdk(target, "diff", "--app", str(comparison.assembly), "--method=template")
     _step("What changes")
     serving = versions.live_version(target)
-    behind = serving if serving != target.outputs.get("RuntimeVersion") else None
-    err.print(plain("\n".join(describe_changes(target, comparison, behind))))
-    if behind:
-        err.print(f"Code, prompts and models are compared with version {behind}, which is live.")
+    older_live_version = serving if serving != target.outputs.get("RuntimeVersion") else None
+    err.print(plain("\n".join(describe_changes(target, comparison, older_live_version))))
+    if older_live_version:
+        err.print(
+            f"Code, prompts and models are compared with version {older_live_version}, which is live."
+        )
     for stack in comparison.dropped:
         err.print(_how_to_remove(target, comparison, stack), style="yellow")
 
@@ -184,7 +186,9 @@ def _parameter_options(
     """The options that keep callers on those versions. With None, they get the new ones."""
     templates = dict(comparison.new)
     held = None if stay_on is None else _stack_to_hold(target, comparison)
-    if stay_on and WEB_RUNTIME in stay_on and RUNTIME in stay_on:  # so also one that is to go
+    if (
+        stay_on and WEB_RUNTIME in stay_on and RUNTIME in stay_on
+    ):  # even if the web runtime is to go
         key = target.settings.stack_name("Runtime")
         templates[key] = carry_over.carry_over(comparison.deployed[key], templates[key])
     return [

@@ -7,9 +7,15 @@ from morpheus_cdk.settings.stage import CANDIDATE
 from morpheus_cdk.stateful import Templates
 from morpheus_cli.client.target import Target
 from morpheus_cli.evals.gate import check_candidate, gate_cases
-from morpheus_cli.operations.smoke import Smoke, check_settings
+from morpheus_cli.operations.smoke import SmokeTest, check_settings
 from morpheus_cli.operations.smoke_plan import Plan, load_plan
-from morpheus_cli.operations.versions import Versions, make_live, newest_versions, point, version_on
+from morpheus_cli.operations.versions import (
+    Versions,
+    make_live,
+    newest_versions,
+    point_endpoint,
+    version_on,
+)
 from morpheus_cli.output import err
 from morpheus_llm.errors import MorpheusError
 
@@ -35,12 +41,12 @@ def prepare(target: Target, project: Path) -> Plan:
     return plan
 
 
-def try_candidate(target: Target, smoke: Smoke, serving: str | None) -> Versions:
+def try_candidate(target: Target, smoke: SmokeTest, serving: str | None) -> Versions:
     """Returns the versions that passed. `serving` is the one on `live`, if there is one."""
     versions = newest_versions(target)
     version, step = versions[RUNTIME], "smoke test"
     try:
-        point(target, CANDIDATE, version)  # a rollback tests its version there too
+        point_endpoint(target, CANDIDATE, version)  # a rollback tests its version there too
         smoke.run(versions)
         step = "cases"
         check_candidate(target, baseline=bool(serving))

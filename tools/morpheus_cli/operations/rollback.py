@@ -7,22 +7,22 @@ from morpheus_cdk.release import (
     NONE,
     RUNTIME,
     WEB_RUNTIME,
-    Contents,
+    ReleaseContents,
     history_path,
     short_ids,
     web_history_path,
 )
 from morpheus_cdk.settings.stage import CANDIDATE
 from morpheus_cli.client.target import Target
-from morpheus_cli.operations.smoke import Smoke
+from morpheus_cli.operations.smoke import SmokeTest
 from morpheus_cli.operations.versions import (
     Versions,
-    describe,
+    describe_version,
     lambdas_of,
     live_version,
     make_live,
     newest_versions,
-    point,
+    point_endpoint,
 )
 from morpheus_cli.output import err
 from morpheus_llm.errors import MorpheusError
@@ -35,7 +35,7 @@ _GRANTS = {
 }
 
 
-def kept_versions(target: Target) -> dict[str, Contents | None]:
+def kept_versions(target: Target) -> dict[str, ReleaseContents | None]:
     """Those that were live last, the latest first. None for one from before the gate.
 
     A version that failed its tests, or whose deploy was interrupted, was never live.
@@ -88,8 +88,8 @@ def roll_back(target: Target, to: int | None, smoke: bool) -> tuple[str, str]:
     if smoke:
         try:
             _check_grants(target, kept[version])
-            point(target, CANDIDATE, version)
-            Smoke(target, CANDIDATE, baseline=True).run(versions)
+            point_endpoint(target, CANDIDATE, version)
+            SmokeTest(target, CANDIDATE, baseline=True).run(versions)
         except MorpheusError as error:
             raise MorpheusError(
                 error.code,
@@ -100,7 +100,7 @@ def roll_back(target: Target, to: int | None, smoke: bool) -> tuple[str, str]:
     return was, version
 
 
-def _versions_to_choose_from(target: Target) -> dict[str, Contents | None]:
+def _versions_to_choose_from(target: Target) -> dict[str, ReleaseContents | None]:
     target.output("RuntimeId")  # fails if the stage is not deployed
     if RUNTIME not in newest_versions(target):
         message = "An earlier Morpheus deployed this stage. Roll it back with that release."
@@ -120,10 +120,10 @@ def history_of(target: Target, path_of: Callable[[str], str] = history_path) -> 
     return {entry["Version"]: entry["Value"] for entry in entries}
 
 
-def _contents(target: Target, version: str) -> Contents | None:
-    if RUNTIME not in newest_versions(target):  # and its pipeline's role may not ask
+def _contents(target: Target, version: str) -> ReleaseContents | None:
+    if RUNTIME not in newest_versions(target):  # an earlier release, whose deploy role may not ask
         return None
-    _, contents = describe(target, version)
+    _, contents = describe_version(target, version)
     return contents
 
 
@@ -131,7 +131,7 @@ def _granted(target: Target, output: str) -> list[str]:
     return [*filter(None, target.outputs.get(output, "").split(","))]
 
 
-def _check_grants(target: Target, contents: Contents | None) -> None:
+def _check_grants(target: Target, contents: ReleaseContents | None) -> None:
     """The smoke test would not notice, where the model is the scorer's or a specialist's."""
     if not contents or bool(contents.lambdas) != ("ScorerModels" in target.outputs):
         return
@@ -144,7 +144,7 @@ def _check_grants(target: Target, contents: Contents | None) -> None:
         )
 
 
-def _lambda_versions(target: Target, version: str, contents: Contents | None) -> Versions:
+def _lambda_versions(target: Target, version: str, contents: ReleaseContents | None) -> Versions:
     versions = {}
     for part, published in lambdas_of(target, contents).items():
         if published:
@@ -155,7 +155,7 @@ def _lambda_versions(target: Target, version: str, contents: Contents | None) ->
     return versions
 
 
-def _web_versions(target: Target, version: str, contents: Contents | None) -> Versions:
+def _web_versions(target: Target, version: str, contents: ReleaseContents | None) -> Versions:
     """The web runtime's that was last live beside `version`. The page follows by itself."""
     versions, has_page = {}, bool(contents and contents.page)
     if WEB_RUNTIME in newest_versions(target):

@@ -23,7 +23,7 @@ from morpheus_llm.trial import NOT_TRIED
 _NO_WORK = json.dumps({"Records": [], "requestContext": {}})  # an empty batch, or an unsigned call
 _HELLO = {"prompt": "Say hello in one word."}
 # What sound code says of a secret that is unset, or of a caller or an input that is made up.
-_EXPECTED = ("not_configured", "grant_dead", "invalid_input", "forbidden")
+_SET_UP_CODES = ("not_configured", "grant_dead", "invalid_input", "forbidden")
 _NO_SUCH_PERSONA = ("Unknown persona", "Persona ")  # or none that may chat, in an older version
 
 type Reply = dict[str, Any]
@@ -49,7 +49,7 @@ def check_settings(stage: Stage, plan: Plan) -> None:
 
 
 @dataclass
-class Smoke:
+class SmokeTest:
     """`plan` comes with a deploy. Without it, the version may be older than the files here."""
 
     target: Target
@@ -64,8 +64,8 @@ class Smoke:
         probes = list(self._probes(self.plan or self._plan_from_files()))
         self._start_lambdas(versions)
         with ThreadPoolExecutor(4) as pool:
-            told = [each for warnings in pool.map(self._check, probes) for each in warnings]
-        warn(*({"message": message} for message in dict.fromkeys(told)))
+            all_warnings = [each for warnings in pool.map(self._check, probes) for each in warnings]
+        warn(*({"message": message} for message in dict.fromkeys(all_warnings)))
 
     def repeat(self, versions: Mapping[str, str]) -> None:
         """After `run`. Raises for any fault that it did not meet."""
@@ -139,7 +139,7 @@ class Smoke:
             return [f"{probe.name}{fault.message.removeprefix('It')} {remedy}"]
         self._faults[probe.name] = (probe, fault.code if fault else None)
         if fault:
-            if not self._is_excused(probe, fault):
+            if not self._is_no_fault_of_this_version(probe, fault):
                 remedy = _remedy(probe) if self.plan and not probe.is_chat else ""
                 raise MorpheusError(fault.code, f"{probe.name}: {fault}{remedy}")
             if fault.message.startswith("workflow: use one of"):
@@ -150,12 +150,13 @@ class Smoke:
             return [f"{probe.name} was not tested to its end. {fault}{hint}"]
         return [warning["message"] for warning in reply.get("warnings", [])]
 
-    def _is_excused(self, probe: Probe, fault: MorpheusError) -> bool:
+    def _is_no_fault_of_this_version(self, probe: Probe, fault: MorpheusError) -> bool:
+        """As when the stage lacks a secret, the input was made up, or `live` fails the same way."""
         if fault.code == "internal":
             return False
         if probe.is_chat and not (fault.code == "tool_failed" or _lacks_a_key(fault)):
             return not self.plan and fault.message.startswith(_NO_SUCH_PERSONA)
-        if not self.plan and fault.code in _EXPECTED:
+        if not self.plan and fault.code in _SET_UP_CODES:
             return True
         if probe.is_given and fault.code == "invalid_input":
             return False
@@ -164,7 +165,7 @@ class Smoke:
                 return False
             if same.code == fault.code:
                 return True
-        return fault.code in _EXPECTED
+        return fault.code in _SET_UP_CODES
 
     def _ask(self, probe: Probe, endpoint: str, must_answer: bool = True) -> Reply | None:
         try:

@@ -9,7 +9,7 @@ from typing import Any
 from botocore.exceptions import BotoCoreError, ClientError
 from pydantic import ValidationError
 
-from morpheus_cdk.release import NEWEST, NONE, RUNTIME, STACKS, Contents, part_of
+from morpheus_cdk.release import NEWEST, NONE, RUNTIME, STACKS, ReleaseContents, part_of
 from morpheus_cdk.settings.stage import ENDPOINT
 from morpheus_cli.client.target import Target
 from morpheus_llm.aws.errors import for_operator
@@ -36,7 +36,7 @@ def version_on(target: Target, endpoint: str) -> str | None:
     return version
 
 
-def describe(target: Target, version: str) -> tuple[Any, Contents | None]:
+def describe_version(target: Target, version: str) -> tuple[Any, ReleaseContents | None]:
     """AgentCore's record of a version, and what it holds. None for one from before the gate."""
     found = target.aws.agentcore_control.get_agent_runtime(
         agentRuntimeId=target.output("RuntimeId"), agentRuntimeVersion=version
@@ -44,7 +44,7 @@ def describe(target: Target, version: str) -> tuple[Any, Contents | None]:
     if not found.get("description"):
         return found, None
     try:
-        return found, Contents.model_validate_json(found["description"])
+        return found, ReleaseContents.model_validate_json(found["description"])
     except ValidationError:
         message = f"Version {version} was made by hand, or by a newer Morpheus. Upgrade to read it."
         raise MorpheusError("not_configured", message) from None
@@ -65,14 +65,14 @@ def live_versions(target: Target) -> Versions:
 
 def parameter_values(target: Target) -> dict[str, str]:
     """By part. Each is a number, `newest` or `none`."""
-    return {part: value for s in STACKS for part, (_, value) in _choices(target, s).items()}
+    return {part: value for s in STACKS for part, (_, value) in _parameters_of(target, s).items()}
 
 
 def newest_versions(target: Target) -> Versions:
     return {part: target.output(f"{part}Version") for part in parameter_values(target)}
 
 
-def lambdas_of(target: Target, contents: Contents | None) -> dict[str, list[str]]:
+def lambdas_of(target: Target, contents: ReleaseContents | None) -> dict[str, list[str]]:
     """Each Lambda's versions that hold this release's code, the oldest first. There may be none."""
     labels = contents.lambdas if contents else {}
     pages = target.aws.lambda_.get_paginator("list_versions_by_function")
@@ -91,10 +91,10 @@ def lambdas_of(target: Target, contents: Contents | None) -> dict[str, list[str]
 def stray_lambdas(target: Target) -> Versions:
     """Those that are not on the live runtime's release, each with the version that is."""
     live = live_versions(target)
-    if RUNTIME not in live or not _choices(target, "Enrichment"):
+    if RUNTIME not in live or not _parameters_of(target, "Enrichment"):
         return {}
     try:
-        _, contents = describe(target, live[RUNTIME])
+        _, contents = describe_version(target, live[RUNTIME])
     except MorpheusError:  # it was made by hand, and `status` must still answer
         return {}
     fitting = lambdas_of(target, contents).items()
@@ -108,21 +108,23 @@ def make_live(target: Target, versions: Versions) -> None:
     """
     for name in STACKS:
         status = (target.stacks[name] or {}).get("StackStatus", "")
-        if _choices(target, name) and not status.endswith("_COMPLETE"):
+        if _parameters_of(target, name) and not status.endswith("_COMPLETE"):
             message = f"Nothing moved, because the {name} stack is {status}. Wait, or mend that."
             raise MorpheusError("unavailable", message)
     newest = newest_versions(target)
     before = parameter_values(target)
     wanted = {part: NEWEST if to == newest.get(part) else to for part, to in versions.items()}
-    if problem := _choose(target, wanted):
-        undone = "Some parts did move: see `morpheus status`." if _choose(target, before) else ""
+    if problem := _set_parameters(target, wanted):
+        undone = (
+            "Some parts did move: see `morpheus status`." if _set_parameters(target, before) else ""
+        )
         message = f"`live` did not move to version {versions[RUNTIME]}: {problem} {undone}"
         raise MorpheusError("unavailable", message.strip())
-    point(target, ENDPOINT, versions[RUNTIME])  # in case someone had moved it by hand
+    point_endpoint(target, ENDPOINT, versions[RUNTIME])  # in case someone had moved it by hand
 
 
-def point(target: Target, endpoint: str, version: str) -> None:
-    """Without CloudFormation. Returns once new sessions get `version`."""
+def point_endpoint(target: Target, endpoint: str, version: str) -> None:
+    """Moves an endpoint directly, without CloudFormation. Returns once it serves `version`."""
     if version_on(target, endpoint) == version:
         return
     target.aws.agentcore_control.update_agent_runtime_endpoint(
@@ -130,12 +132,12 @@ def point(target: Target, endpoint: str, version: str) -> None:
         endpointName=endpoint,
         agentRuntimeVersion=version,
     )
-    patience = time.monotonic() + _MOVE_SECONDS
+    give_up_at = time.monotonic() + _MOVE_SECONDS
     while True:
         found = _endpoint(target, endpoint)
         if (found["status"], found.get("liveVersion")) == ("READY", version):
             return
-        if found["status"].endswith("FAILED") or time.monotonic() > patience:
+        if found["status"].endswith("FAILED") or time.monotonic() > give_up_at:
             reason = found.get("failureReason") or f"it is {found['status']}"
             raise MorpheusError(
                 "unavailable", f"`{endpoint}` did not move to version {version}: {reason}"
@@ -143,7 +145,7 @@ def point(target: Target, endpoint: str, version: str) -> None:
         time.sleep(_POLL_SECONDS)
 
 
-def _choices(target: Target, stack: str) -> dict[str, tuple[str, str]]:
+def _parameters_of(target: Target, stack: str) -> dict[str, tuple[str, str]]:
     """Each part's parameter, and its value. An Enrichment stack that is turned off has none."""
     if stack == "Enrichment" and "ScorerFunctionName" not in target.outputs:
         return {}
@@ -154,17 +156,17 @@ def _choices(target: Target, stack: str) -> dict[str, tuple[str, str]]:
     }
 
 
-def _choose(target: Target, wanted: Mapping[str, str]) -> str | None:
+def _set_parameters(target: Target, wanted: Mapping[str, str]) -> str | None:
     """Set these parts' parameters, and wait. Returns what went wrong, if anything did."""
     with _uninterrupted():
         started, problems = _start_updates(target, wanted)
-    patience = time.monotonic() + _MOVE_SECONDS
+    give_up_at = time.monotonic() + _MOVE_SECONDS
     while True:
         target.refresh()
         statuses = {stack: target.stacks[stack]["StackStatus"] for stack in started}
         if not any(s.endswith("IN_PROGRESS") for s in statuses.values()):
             break
-        if time.monotonic() > patience:
+        if time.monotonic() > give_up_at:
             break
         time.sleep(_POLL_SECONDS)
     problems += [
@@ -181,7 +183,7 @@ def _start_updates(target: Target, wanted: Mapping[str, str]) -> tuple[list[str]
     for stack in STACKS:
         changes = {
             name: wanted[part]
-            for part, (name, value) in _choices(target, stack).items()
+            for part, (name, value) in _parameters_of(target, stack).items()
             if wanted.get(part, value) != value
         }
         try:

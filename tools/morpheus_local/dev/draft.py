@@ -29,21 +29,21 @@ _AHEAD = {
 }
 
 
-class Draft:
-    """Its forks stop short of the files `in_flux`, which the edit is likely to change."""
+class NextVersion:
+    """Its forks stop importing when they come to a file that is `likely_to_change`."""
 
     def __init__(
-        self, server: ForkServer, files: Files, region: str, in_flux: Collection[str]
+        self, server: ForkServer, files: Files, region: str, likely_to_change: Collection[str]
     ) -> None:
         self._server, self._files, self._region = server, files, region
         self.folder = write_folder(server, files)
         self._forks = {
-            job: [self._fork(job, ahead, in_flux) for ahead in choices]
+            job: [self._fork(job, ahead, likely_to_change) for ahead in choices]
             for job, choices in _AHEAD.items()
         }
 
     def become(self, files: Files) -> None:
-        """Take these files in place of its own. `runtime` and `needs` then wait for the word."""
+        """Take these files in place of its own. `runtime` and `needs` then wait to go on."""
         changes = changes_in(files, self._files)
         if self._files.keys() - files.keys():  # even an emptied folder can be imported
             self.discard()
@@ -70,9 +70,11 @@ class Draft:
         self._forks[job] = [chosen]
         return chosen
 
-    def _fork(self, job: str, ahead: list[str], in_flux: Collection[str]) -> Fork:
+    def _fork(self, job: str, ahead: list[str], likely_to_change: Collection[str]) -> Fork:
         env = environment_of(self._region)
-        return self._server.fork(job, self.folder, ahead=ahead, in_flux=[*in_flux], env=env)
+        return self._server.fork(
+            job, self.folder, ahead=ahead, likely_to_change=[*likely_to_change], env=env
+        )
 
 
 def _is_untouched(fork: Fork, changes: Files) -> bool:

@@ -27,10 +27,10 @@ type Task = dict[str, Any]
 _STOP_SECONDS = 10
 
 
-def serve(task: Task, line: socket.socket) -> None:
+def serve(task: Task, channel: socket.socket) -> None:
     """Run the bundle's entry point. It answers only if that fails."""
     try:
-        os.environ.update(_run_ahead(task, line))
+        os.environ.update(_run_ahead(task, channel))
         runpy.run_path("main.py", run_name="__main__")
     except BaseException as error:
         frames = traceback.extract_tb(error.__traceback__)
@@ -39,21 +39,21 @@ def serve(task: Task, line: socket.socket) -> None:
             "lacks_module": isinstance(error, ModuleNotFoundError),
             "frames": [(frame.filename, frame.lineno) for frame in frames],
         }
-        line.sendall(json.dumps(failure).encode() + b"\n")
+        channel.sendall(json.dumps(failure).encode() + b"\n")
 
 
-def ask_needs(task: Task, line: socket.socket) -> None:
+def ask_needs(task: Task, channel: socket.socket) -> None:
     """Run what synthesis runs, with the same environment and input."""
     os.environ.clear()
     os.environ.update(task["env"])
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     os.dup2(1, 2)
-    sys.stdin = io.StringIO(_run_ahead(task, line)["question"])
-    os.dup2(line.fileno(), 1)
+    sys.stdin = io.StringIO(_run_ahead(task, channel)["question"])
+    os.dup2(channel.fileno(), 1)
     runpy.run_module("agentcore.needs", run_name="__main__")
 
 
-def list_imports(task: Task, line: socket.socket) -> None:
+def list_imports(task: Task, channel: socket.socket) -> None:
     """Start as the runtime does, less the extensions, and name the modules that this took."""
     import anyio
     import uvicorn
@@ -69,7 +69,7 @@ def list_imports(task: Task, line: socket.socket) -> None:
     config.load()
     config.get_loop_factory()
     anyio.run(anyio.sleep, 0)  # as the first HTTP call would
-    line.sendall(json.dumps([*sys.modules]).encode() + b"\n")
+    channel.sendall(json.dumps([*sys.modules]).encode() + b"\n")
 
 
 def preload(task: Task) -> None:
@@ -87,47 +87,47 @@ def preload(task: Task) -> None:
     gc.freeze()
 
 
-def _run_ahead(task: Task, line: socket.socket) -> Task:
-    """Import up to a file that is in flux, say what was read, and wait for the word to go on."""
+def _run_ahead(task: Task, channel: socket.socket) -> Task:
+    """Import until a file is likely to change, say what was read, and wait to be told to go on."""
     folder, read = f"{task['folder']}/", set[str]()
-    word: Task = {}
+    go_ahead: Task = {}
 
     def wait() -> None:
-        with line.makefile() as text:
-            line.sendall(json.dumps([*read]).encode() + b"\n")
-            word.update(json.loads(text.readline() or os._exit(0)))
+        with channel.makefile() as text:
+            channel.sendall(json.dumps([*read]).encode() + b"\n")
+            go_ahead.update(json.loads(text.readline() or os._exit(0)))
         invalidate_caches()
-        threading.Thread(target=_stop_when_dropped, args=(line,), daemon=True).start()
+        threading.Thread(target=_stop_when_dropped, args=(channel,), daemon=True).start()
 
     def note_reading(event: str, details: tuple[Any, ...]) -> None:
-        if event == "open" and not word:
-            if (name := str(details[0]).removeprefix(folder)) in task["in_flux"]:
+        if event == "open" and not go_ahead:
+            if (name := str(details[0]).removeprefix(folder)) in task["likely_to_change"]:
                 wait()
             read.add(name)
 
     sys.addaudithook(note_reading)
     for module in task["ahead"]:
         import_module(module)
-    if not word:
+    if not go_ahead:
         wait()
-    return word
+    return go_ahead
 
 
-def _stop_when_dropped(line: socket.socket) -> None:
+def _stop_when_dropped(channel: socket.socket) -> None:
     with suppress(OSError):
-        line.recv(1)
+        channel.recv(1)
     os.kill(os.getpid(), signal.SIGTERM)
     time.sleep(_STOP_SECONDS)
     os._exit(1)
 
 
-def _run(task: Task, line: socket.socket) -> NoReturn:
+def _run(task: Task, channel: socket.socket) -> NoReturn:
     try:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.chdir(task["folder"])
         sys.path.insert(0, task["folder"])
-        globals()[task["run"]](task, line)
+        globals()[task["run"]](task, channel)
     finally:
         os._exit(0)
 
@@ -138,14 +138,14 @@ def main() -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # forks need no waiting for
     orders = socket.socket(fileno=0)
     while descriptors := socket.recv_fds(orders, 1, 1)[1]:
-        with socket.socket(fileno=descriptors[0]) as line, line.makefile() as text:
-            line.set_inheritable(False)
+        with socket.socket(fileno=descriptors[0]) as channel, channel.makefile() as text:
+            channel.set_inheritable(False)
             task = json.loads(text.readline())
             if task["run"] == "preload":
                 with warnings.catch_warnings(action="ignore"):
                     preload(task)
             elif os.fork() == 0:
-                _run(task, line)
+                _run(task, channel)
 
 
 if __name__ == "__main__":

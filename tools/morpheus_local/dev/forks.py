@@ -17,27 +17,27 @@ _SCRIPT = Path(__file__).with_name("fork_server.py")
 class Fork:
     """It runs until it is closed, or until this process ends in any way."""
 
-    def __init__(self, line: socket.socket) -> None:
-        self._line = line
+    def __init__(self, channel: socket.socket) -> None:
+        self._channel = channel
 
     def has_answered(self, wait: float = 0) -> bool:
         """Also true once it has ended."""
-        return bool(select.select([self._line], [], [], wait)[0])
+        return bool(select.select([self._channel], [], [], wait)[0])
 
     def answer(self) -> str:
         """Its next line. Empty if it ended without one."""
-        with self._line.makefile(encoding="utf-8", errors="replace") as text:
+        with self._channel.makefile(encoding="utf-8", errors="replace") as text:
             try:
                 return text.readline().strip()
             except ConnectionError:
                 return ""
 
-    def tell(self, **word: Any) -> None:
+    def tell(self, **go_ahead: Any) -> None:
         with suppress(ConnectionError):  # it has ended, which its answer will show
-            self._line.sendall(json.dumps(word).encode() + b"\n")
+            self._channel.sendall(json.dumps(go_ahead).encode() + b"\n")
 
     def close(self) -> None:
-        self._line.close()
+        self._channel.close()
 
 
 class ForkServer:

@@ -29,9 +29,9 @@ class PageEdits:
 
     def catch_up(self) -> None:
         """Serve or refuse every edit so far."""
-        while self._cloudfront and self._watcher.has_news():
+        while self._cloudfront and self._watcher.has_changes():
             self._watcher.wait_for_quiet(_QUIET_SECONDS)
-            started, saved = time.monotonic(), self._watcher.take_news()
+            started, saved = time.monotonic(), self._watcher.take_changes()
             try:
                 files = page.build_page(page.page_sources(page.SOURCES), cache_folder())
             except (MorpheusError, OSError) as error:

@@ -24,9 +24,9 @@ from morpheus_cdk.bundling.sources import Files
 from morpheus_cdk.settings.stage import ENDPOINT, START_SECONDS
 from morpheus_llm.errors import MorpheusError
 from morpheus_local.deployment import runtime_id_of, standins_of
-from morpheus_local.dev.draft import Draft, changes_in, with_bytecode, write_folder
+from morpheus_local.dev.draft import NextVersion, changes_in, with_bytecode, write_folder
 from morpheus_local.dev.forks import Fork, ForkServer
-from morpheus_local.dev.saved import Saved, needs_to_deploy
+from morpheus_local.dev.saved import SavedStage, needs_to_deploy
 from morpheus_local.emulator import free_port, is_listening
 from morpheus_local.machine import machine_in
 from morpheus_local.standins.agentcore.runtime_log import LogShipper
@@ -37,11 +37,11 @@ _SERVICES = ("bedrock-runtime", "bedrock-agentcore", "secretsmanager", "dynamodb
 
 
 class NeedsDeploy(Exception):
-    """Its text follows the word "because"."""
+    """Its text gives the reason, to follow "Deploying, because"."""
 
 
 @dataclass
-class Broken(Exception):
+class CannotStart(Exception):
     """The code cannot start."""
 
     file: str  # its path, or its name in the bundle
@@ -54,8 +54,8 @@ class Broken(Exception):
 
 
 @dataclass
-class Serving:
-    saved: Saved
+class RunningEdit:
+    saved: SavedStage
     fork: Fork
     port: int
     folder: Path
@@ -89,17 +89,17 @@ class Serving:
 
 
 class Reloader:
-    """`check_in` is called while code starts and before it serves, and raises to give that up."""
+    """`raise_if_saved_again` is called while code starts, and again just before it serves."""
 
-    def __init__(self, deployment: Deployment, check_in: Callable[[], None]) -> None:
+    def __init__(self, deployment: Deployment, raise_if_saved_again: Callable[[], None]) -> None:
         self._machine = machine_in(
             Path(deployment.folder), deployment.env, standins_of(deployment).url
         )
-        self._clients, self._check_in = deployment.clients(), check_in
+        self._clients, self._raise_if_saved_again = deployment.clients(), raise_if_saved_again
         self._control = self._clients.agentcore_control
         self.runtime_id = runtime_id_of(deployment)
         self._folder = Path(tempfile.mkdtemp(prefix="dev-", dir=self._machine.scratch))
-        self._draft: Draft | None = None
+        self._draft: NextVersion | None = None
         self._server: ForkServer | None = None
         self._server_is_for: object = None
         self._needs: Needs | None = None
@@ -110,7 +110,7 @@ class Reloader:
         )
         return int(endpoint["liveVersion"])
 
-    def rebase(self, version: int, deployed: Saved) -> None:
+    def compare_with(self, version: int, deployed: SavedStage) -> None:
         """Take this version as the one to compare edits with."""
         self._needs, self._region, files = None, deployed.stage.region, deployed.code.files
         self._drop_draft()
@@ -126,7 +126,7 @@ class Reloader:
             if self._packages & own:
                 return
             self._room = _room_in(bundle)
-            self._last, self._in_flux = with_bytecode(files), set[str]()
+            self._last, self._likely_to_change = with_bytecode(files), set[str]()
             wanted = (packages, config["environmentVariables"])
             if not (self._server and self._server.is_alive() and self._server_is_for == wanted):
                 self._start_server(config, self._unpack(bundle, packages), deployed)
@@ -143,17 +143,21 @@ class Reloader:
     def prepare(self) -> None:
         """Start the next version while nobody waits."""
         if self._needs and self._server and self._server.is_alive() and not self._draft:
-            self._draft = Draft(self._server, self._last, self._region, self._in_flux)
+            self._draft = NextVersion(
+                self._server, self._last, self._region, self._likely_to_change
+            )
 
-    def start(self, saved: Saved) -> Serving:
+    def start(self, saved: SavedStage) -> RunningEdit:
         """Raises Broken or NeedsDeploy, and then nothing is left running."""
         if not (self._needs and self._server and self._server.is_alive()):
             raise NeedsDeploy("the deployed version may not hold the files that were saved")
         try:
             files = with_bytecode(saved.code.files)
         except SyntaxError as error:
-            raise Broken.by(error) from None
-        self._in_flux = {*changes_in(files, self._last)}  # the next edit is often to the same file
+            raise CannotStart.by(error) from None
+        self._likely_to_change = {
+            *changes_in(files, self._last)
+        }  # the next edit is often to the same file
         draft, port = self._draft_of(files), free_port()
         with ExitStack() as undo:
             undo.callback(draft.discard)
@@ -165,17 +169,20 @@ class Reloader:
                 raise _failure(draft.runtime.answer(), draft.folder, saved)
             self._wait(draft.needs, lambda: False)
             _check_needs(self._needs, draft.needs.answer().replace(f"{draft.folder}/", ""))
-            self._check_in()
+            self._raise_if_saved_again()
             undo.pop_all()
         draft.needs.close()
         self._last = files
-        return Serving(saved, draft.runtime, port, draft.folder)
+        return RunningEdit(saved, draft.runtime, port, draft.folder)
 
-    def start_for_web(self, serving: Serving) -> Serving:
+    def start_for_web(self, serving: RunningEdit) -> RunningEdit:
         """Raises Broken or NeedsDeploy."""
         if not (self._server and self._server.is_alive()):
             raise NeedsDeploy("the process that holds the packages has ended")
-        fork, port = self._server.fork("serve", serving.folder, ahead=[], in_flux=[]), free_port()
+        fork, port = (
+            self._server.fork("serve", serving.folder, ahead=[], likely_to_change=[]),
+            free_port(),
+        )
         with ExitStack() as undo:
             undo.callback(fork.close)
             fork.answer()  # which says that it waits
@@ -184,7 +191,7 @@ class Reloader:
             if fork.has_answered():
                 raise _failure(fork.answer(), serving.folder, serving.saved)
             undo.pop_all()
-        return Serving(serving.saved, fork, port, serving.folder)
+        return RunningEdit(serving.saved, fork, port, serving.folder)
 
     def close(self) -> None:
         self._drop_draft()
@@ -200,7 +207,7 @@ class Reloader:
             Path(draft).rename(folder)
         return folder
 
-    def _start_server(self, config: dict[str, Any], packages: Path, deployed: Saved) -> None:
+    def _start_server(self, config: dict[str, Any], packages: Path, deployed: SavedStage) -> None:
         if self._server:
             self._server.close()
         machine = self._machine._replace(scratch=self._folder)
@@ -214,10 +221,12 @@ class Reloader:
         left_out = {"__main__", "strands_tools", *top_level(deployed.code.files)}
         server.preload([m for m in modules if m.partition(".")[0] not in left_out], _SERVICES)
 
-    def _draft_of(self, files: Files) -> Draft:
+    def _draft_of(self, files: Files) -> NextVersion:
         assert self._server
         # Only code that is known to start runs ahead, since nothing times that part.
-        draft = self._draft or Draft(self._server, self._last, self._region, self._in_flux)
+        draft = self._draft or NextVersion(
+            self._server, self._last, self._region, self._likely_to_change
+        )
         self._draft = None
         draft.become(files)
         return draft
@@ -227,7 +236,7 @@ class Reloader:
             self._draft.discard()
         self._draft = None
 
-    def _check_bundle(self, saved: Saved) -> None:
+    def _check_bundle(self, saved: SavedStage) -> None:
         try:
             saved.code.check(self._packages)
         except MorpheusError as error:
@@ -241,7 +250,7 @@ class Reloader:
             if (waited := time.monotonic() - started) > START_SECONDS:
                 raise NeedsDeploy(f"the code did not start in {START_SECONDS} s")
             if waited > 1 and may_give_up:
-                self._check_in()
+                self._raise_if_saved_again()
                 time.sleep(0.05)
 
 
@@ -252,7 +261,7 @@ def _room_in(bundle: ZipFile) -> int:
     return min(zipped, unpacked - sum(member.file_size for member in bundle.infolist()))
 
 
-def _failure(answer: str, folder: Path, saved: Saved) -> Exception:
+def _failure(answer: str, folder: Path, saved: SavedStage) -> Exception:
     if not answer:
         return NeedsDeploy("the code stopped as it started")
     failure = json.loads(answer)
@@ -263,7 +272,7 @@ def _failure(answer: str, folder: Path, saved: Saved) -> Exception:
     own = own or [f for f in frames if f[0] in saved.code.ours]
     if failure["lacks_module"] or not own:
         return NeedsDeploy(f"the bundle may have to change: {error}")
-    return Broken(*own[-1], error)
+    return CannotStart(*own[-1], error)
 
 
 def _check_needs(deployed: Needs, answer: str) -> None:

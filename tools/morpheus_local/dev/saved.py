@@ -28,7 +28,7 @@ RELOADED = (
 
 
 @dataclass(frozen=True)
-class Saved:
+class SavedStage:
     stage: Stage
     code: RuntimeCode
     question: str  # that synthesis asks the agents
@@ -40,10 +40,10 @@ class Saved:
         return shared if self.stage.enrichment.enabled else {}
 
 
-def load_saved(deployment: Deployment) -> Saved:
+def load_saved(deployment: Deployment) -> SavedStage:
     project = Path(deployment.project)
     stage = load_stage("local", deployment.settings(), project)
-    return Saved(stage, runtime_code(stage, project), question_of(stage, project))
+    return SavedStage(stage, runtime_code(stage, project), question_of(stage, project))
 
 
 def settings_to_deploy(deployed: Stage, saved: Stage, read_by_app: Collection[str]) -> list[str]:
@@ -52,8 +52,8 @@ def settings_to_deploy(deployed: Stage, saved: Stage, read_by_app: Collection[st
     def fixed(stage: Stage) -> dict[str, Any]:
         settings = stage.model_dump(exclude={*RELOADED} - {*read_by_app})
         found = {".".join(key): value for key, value in leaves(settings)}
-        # Synthesis checks values' names against those that app.py adds.
-        found |= {"enrichment": stage.enrichment.model_dump_json()}  # in which order counts
+        found |= {"enrichment": stage.enrichment.model_dump_json()}  # as text, since order counts
+        # Values' names count too, since synthesis checks them against those that app.py adds.
         return {f"values.{name}": "" for name in stage.values} | found
 
     old, new = fixed(deployed), fixed(saved)

@@ -13,8 +13,8 @@ from morpheus_local.dev import places
 from morpheus_local.dev.lambdas import LambdaDeploys
 from morpheus_local.dev.link import PAGE, Edited
 from morpheus_local.dev.page import PageEdits
-from morpheus_local.dev.reloader import Broken, NeedsDeploy, Reloader, Serving
-from morpheus_local.dev.saved import Saved, load_saved, settings_to_deploy
+from morpheus_local.dev.reloader import CannotStart, NeedsDeploy, Reloader, RunningEdit
+from morpheus_local.dev.saved import SavedStage, load_saved, settings_to_deploy
 from morpheus_local.dev.watch import Watcher, changed
 from morpheus_local.emulator import free_port
 from morpheus_local.state import find_deployment, load_deployment
@@ -47,19 +47,19 @@ class Session:
         self._page = PageEdits(say)
         self._unapplied: set[Path] = set()
         self._our_places = places.infrastructure_of(project).ours
-        self._imported = self._watcher.look(self._our_places)
+        self._imported = self._watcher.digests_of(self._our_places)
         self._reloader: Reloader | None = None
-        self._deployed: Saved | None = None  # None while that is uncertain
-        self._serving: Serving | None = None  # None while the deployed zip serves
+        self._deployed: SavedStage | None = None  # None while that is uncertain
+        self._serving: RunningEdit | None = None  # None while the deployed zip serves
         self._is_deploying = False
 
     @contextmanager
     def deploying(self) -> Iterator[None]:
         """Around a real deploy, which later edits are then compared with."""
-        self._take_news()
+        self._take_changes()
         infrastructure = places.infrastructure_of(self._project)
         self._watcher.watch(infrastructure.places)
-        files = self._watcher.look(infrastructure.places)
+        files = self._watcher.digests_of(infrastructure.places)
         before = self._try_loading() if self._reloader else None
         self._is_deploying = True
         try:
@@ -69,7 +69,7 @@ class Session:
             raise
         self._is_deploying = False
         self._serve(None)
-        if self._watcher.look(self._our_places) != self._imported:
+        if self._watcher.digests_of(self._our_places) != self._imported:
             raise Restart
         self._infrastructure, self._infrastructure_files = infrastructure, files
         self._deployment = load_deployment(self._project)
@@ -79,10 +79,10 @@ class Session:
         self._web_id = runtime_id_of(self._deployment, "WebRuntimeId")
         self._page.deployed(standins_of(self._deployment)["cloudfront"])
         after = self._try_loading()
-        self._deployed = before if self._watcher.has_news() else after
+        self._deployed = before if self._watcher.has_changes() else after
         if self._deployed:
-            self._reloader.rebase(self._version, self._deployed)
-            self._lambdas.have(self._deployed)
+            self._reloader.compare_with(self._version, self._deployed)
+            self._lambdas.note_deployed(self._deployed)
 
     def answer(self, about: str) -> Edited:
         """`about` is as `link.ask` sends it."""
@@ -103,8 +103,8 @@ class Session:
         try:
             if not serving.for_web or serving.for_web.has_ended():
                 serving.for_web = reloader.start_for_web(serving)
-        except (Broken, NeedsDeploy) as problem:
-            why = problem.error if isinstance(problem, Broken) else problem
+        except (CannotStart, NeedsDeploy) as problem:
+            why = problem.error if isinstance(problem, CannotStart) else problem
             self._say("refused", f"The web app's runtime cannot start with this edit: {why}")
             return Edited(free_port(), 0, sys.maxsize)  # so the call fails, as it would on AWS
         return Edited(serving.for_web.port, 0, sys.maxsize)
@@ -112,20 +112,20 @@ class Session:
     def _catch_up(self) -> Edited:
         """Serve or refuse every edit so far, and say which process has the result."""
         self._collect_lambdas()
-        while self._unapplied or self._watcher.has_news():
+        while self._unapplied or self._watcher.has_changes():
             with suppress(_SavedAgain):
                 self._apply()
         if not (self._serving and self._reloader):
             return Edited()
         if self._serving.has_ended():  # the deployed zip is older, so it must not take over
-            with suppress(Broken, NeedsDeploy, _SavedAgain):
+            with suppress(CannotStart, NeedsDeploy, _SavedAgain):
                 self._serve(self._reloader.start(self._serving.saved))
         return Edited(self._serving.port, self._version, self._version + self._lambdas.under_way)
 
     def use_spare_time(self) -> None:
         """Call it whenever no request waits."""
         self._page.catch_up()
-        if self._watcher.has_news():
+        if self._watcher.has_changes():
             self._watcher.wait_for_quiet(QUIET_BEFORE_RELOAD)
             self._catch_up()
             return
@@ -153,13 +153,13 @@ class Session:
 
     def _apply(self) -> None:
         started = time.monotonic()
-        self._lambdas.want(None)
-        self._unapplied |= {*self._take_news()}
+        self._lambdas.note_edit(None)
+        self._unapplied |= {*self._take_changes()}
         try:
             saved = self._reload()
         except NeedsDeploy as reason:
             self._deploy(str(reason).rstrip("."))
-        except Broken as broken:
+        except CannotStart as broken:
             file = self._names([places.source_of(broken.file, self._project)])
             self._refuse(f"{file}, line {broken.line or 1}: {broken.error}")
         except (MorpheusError, OSError) as error:
@@ -169,8 +169,8 @@ class Session:
             self._say("reloaded", f"Reloaded {names} in {took:.2f} s.{self._advice(saved)}")
         self._unapplied.clear()
 
-    def _reload(self) -> Saved:
-        now = self._watcher.look(self._infrastructure.places)
+    def _reload(self) -> SavedStage:
+        now = self._watcher.digests_of(self._infrastructure.places)
         if files := changed(self._infrastructure_files, now):
             _check_syntax(files)
             raise NeedsDeploy(f"{self._names(files)} changed")
@@ -181,11 +181,11 @@ class Session:
             raise NeedsDeploy("another command changed the live version")
         read_by_app = self._infrastructure.attributes
         if keys := settings_to_deploy(self._deployed.stage, saved.stage, read_by_app):
-            raise NeedsDeploy(f"the settings changed: {_some(keys)}")
+            raise NeedsDeploy(f"the settings changed: {_first_few(keys)}")
         if saved.code.own_pins != self._deployed.code.own_pins:
             raise NeedsDeploy("the extensions' packages changed")
         self._serve(self._reloader.start(saved))
-        self._lambdas.want(saved)
+        self._lambdas.note_edit(saved)
         return saved
 
     def _deploy(self, reason: str) -> None:
@@ -219,12 +219,12 @@ class Session:
         if self._reloader:  # even a deploy that failed may have updated the Runtime stack
             self._version = self._reloader.live_version()
 
-    def _try_loading(self) -> Saved | None:
+    def _try_loading(self) -> SavedStage | None:
         with suppress(MorpheusError, OSError):
             return load_saved(self._deployment)
         return None
 
-    def _serve(self, serving: Serving | None) -> None:
+    def _serve(self, serving: RunningEdit | None) -> None:
         if self._serving:
             self._serving.retire()
         self._serving = serving
@@ -233,22 +233,22 @@ class Session:
         if self._watcher.was_touched():
             raise _SavedAgain
 
-    def _take_news(self) -> list[Path]:
+    def _take_changes(self) -> list[Path]:
         """An edit may name more files to watch."""
-        news = self._watcher.take_news()
+        changes = self._watcher.take_changes()
         self._watcher.watch(places.of_agents(self._project, self._overrides))
-        return news
+        return changes
 
-    def _advice(self, saved: Saved) -> str:
+    def _advice(self, saved: SavedStage) -> str:
         in_corpora = any(file.is_relative_to(self._project / "corpora") for file in self._unapplied)
         needs_sync = in_corpora and saved.stage.knowledge.store == "knowledge_base"
         return " As after a deploy, run `morpheus knowledge sync`." if needs_sync else ""
 
     def _names(self, files: list[Path]) -> str:
-        return _some([str(file).removeprefix(f"{self._project}/") for file in files])
+        return _first_few([str(file).removeprefix(f"{self._project}/") for file in files])
 
 
-def _some(names: list[str]) -> str:
+def _first_few(names: list[str]) -> str:
     return ", ".join(names[:3]) + (f" and {len(names) - 3} more" if len(names) > 3 else "")
 
 
@@ -258,4 +258,4 @@ def _check_syntax(files: list[Path]) -> None:
             try:
                 compile(file.read_bytes(), file, "exec", dont_inherit=True)
             except SyntaxError as error:
-                raise Broken.by(error) from None
+                raise CannotStart.by(error) from None

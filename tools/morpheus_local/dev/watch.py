@@ -26,31 +26,31 @@ class Watcher:
         self._known: dict[str, tuple[object, bytes]] = {}
         self._last_save = self._last_save_seen = 0
 
-    def has_news(self) -> bool:
-        return self.look(self._places) != self._seen
+    def has_changes(self) -> bool:
+        return self.digests_of(self._places) != self._seen
 
     def was_touched(self) -> bool:
         """Also by a save that changed nothing, since it may have been read half-written."""
-        return self.has_news() or self._last_save != self._last_save_seen
+        return self.has_changes() or self._last_save != self._last_save_seen
 
-    def take_news(self) -> list[Path]:
-        before, self._seen = self._seen, self.look(self._places)
+    def take_changes(self) -> list[Path]:
+        before, self._seen = self._seen, self.digests_of(self._places)
         self._last_save_seen = self._last_save
         return changed(before, self._seen)
 
     def watch(self, places: Set[Path]) -> None:
-        """Add these to what it watches. What they hold now is no news."""
+        """Add these to what it watches. What they hold now counts as no change."""
         every = self._places | places
         outermost = {place for place in every if every.isdisjoint(place.parents)}
-        self._seen = self.look(outermost - self._places) | self._seen
+        self._seen = self.digests_of(outermost - self._places) | self._seen
         self._places, self._last_save_seen = outermost, self._last_save
 
     def wait_for_quiet(self, seconds: float) -> None:
         before = None
-        while before != (before := self.look(self._places)):
+        while before != (before := self.digests_of(self._places)):
             time.sleep(seconds)
 
-    def look(self, places: Iterable[Path]) -> Digests:
+    def digests_of(self, places: Iterable[Path]) -> Digests:
         """Each place is a file or a folder, and need not exist."""
         return {path: digest for place in places for path, digest in self._under(str(place))}
 
@@ -69,10 +69,10 @@ class Watcher:
         if (known := self._known.get(path)) and known[0] == stamp:
             return known[1]
         self._last_save = max(self._last_save, status.st_ctime_ns)
-        is_settled = abs(time.time_ns() - status.st_ctime_ns) > _CLOCK_STEP_NS
+        is_old_enough = abs(time.time_ns() - status.st_ctime_ns) > _CLOCK_STEP_NS
         with Path(path).open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").digest()
-        self._known[path] = (stamp if is_settled else None, digest)
+        self._known[path] = (stamp if is_old_enough else None, digest)
         return digest
 
 

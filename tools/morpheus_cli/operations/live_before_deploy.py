@@ -10,7 +10,7 @@ from morpheus_cli.operations.versions import (
     Versions,
     live_versions,
     parameter_values,
-    point,
+    point_endpoint,
     stray_lambdas,
 )
 from morpheus_cli.output import err
@@ -18,10 +18,10 @@ from morpheus_llm.errors import MorpheusError
 
 
 @dataclass(frozen=True)
-class Pin:
+class LiveBeforeDeploy:
     versions: Versions  # where callers are, but with the Lambdas that belong to the live version
-    parameter: str | None  # the value of the runtime's
-    history: dict[int, str]
+    parameter: str | None  # the value of the stack parameter that chooses the runtime's version
+    history: dict[int, str]  # the versions that had been live, as `history_of` gives them
 
     @classmethod
     def read(cls, target: Target) -> "Pin":
@@ -33,8 +33,8 @@ class Pin:
             err.print(note, style="yellow")
         return cls(live | strays, parameter_values(target).get(RUNTIME), history)
 
-    def give_way(self, target: Target) -> None:
-        """If someone moved `live` since, the deploy has undone that. Redo it, and raise."""
+    def respect_a_rollback(self, target: Target) -> None:
+        """A deploy undoes a rollback that someone made meanwhile. Make it again, and raise."""
         if not (pinned := self.versions.get(RUNTIME)):
             return
         since = [value for entry, value in history_of(target).items() if entry not in self.history]
@@ -48,10 +48,10 @@ class Pin:
             )
 
     def restore(self, target: Target) -> None:
-        """After a failure. A stack's rollback knows of no move that was made by hand."""
+        """After a failed deploy, since CloudFormation's rollback forgets a move made by hand."""
         status = (target.stacks["Runtime"] or {}).get("StackStatus", "")
         if RUNTIME not in self.versions or not status.endswith("_COMPLETE"):
             return
-        self.give_way(target)
+        self.respect_a_rollback(target)
         if parameter_values(target).get(RUNTIME) == self.parameter:
-            point(target, ENDPOINT, self.versions[RUNTIME])
+            point_endpoint(target, ENDPOINT, self.versions[RUNTIME])
