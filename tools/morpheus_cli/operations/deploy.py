@@ -163,11 +163,11 @@ def _show(target: Target, comparison: Comparison) -> None:
     _cdk(target, "diff", "--app", str(comparison.assembly), "--method=template")
     _step("What changes")
     serving = versions.live_version(target)
-    older_live_version = serving if serving != target.outputs.get("RuntimeVersion") else None
-    err.print(plain("\n".join(describe_changes(target, comparison, older_live_version))))
-    if older_live_version:
+    older_live = serving if serving != target.outputs.get("RuntimeVersion") else None
+    err.print(plain("\n".join(describe_changes(target, comparison, older_live))))
+    if older_live:
         err.print(
-            f"Code, prompts and models are compared with version {older_live_version}, which is live."
+            f"Code, prompts and models are compared with version {older_live}, which is live."
         )
     for stack in comparison.dropped:
         err.print(_how_to_remove(target, comparison, stack), style="yellow")

@@ -1,6 +1,7 @@
 """Keeping callers where they are during a deploy, though someone else may roll back meanwhile."""
 
 from dataclasses import dataclass
+from typing import Self
 
 from morpheus_cdk.release import RUNTIME
 from morpheus_cdk.settings.stage import ENDPOINT
@@ -24,7 +25,7 @@ class LiveBeforeDeploy:
     history: dict[int, str]  # the versions that had been live, as `history_of` gives them
 
     @classmethod
-    def read(cls, target: Target) -> "Pin":
+    def read(cls, target: Target) -> Self:
         target.refresh()
         live = live_versions(target)
         history = history_of(target) if RUNTIME in live else {}

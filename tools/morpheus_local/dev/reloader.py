@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from zipfile import ZipFile
 
 import httpx2
@@ -49,7 +49,7 @@ class CannotStart(Exception):
     error: str
 
     @classmethod
-    def by(cls, error: SyntaxError) -> "Broken":
+    def by(cls, error: SyntaxError) -> Self:
         return cls(str(error.filename), error.lineno, f"{type(error).__name__}: {error.msg}")
 
 
@@ -59,7 +59,7 @@ class RunningEdit:
     fork: Fork
     port: int
     folder: Path
-    for_web: "Serving | None" = None  # the same files as the web app's runtime, once that is called
+    for_web: "RunningEdit | None" = None  # the same files as the web runtime, once that is called
 
     def has_ended(self) -> bool:
         return self.fork.has_answered()
