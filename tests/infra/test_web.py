@@ -54,9 +54,9 @@ def directives(template):
     return {name: values for name, *values in map(str.split, text.split("; "))}
 
 
-def problems(template):
+def problems(template, *expected):
     # W3005 is a DependsOn that CDK repeats.
-    return lint(json.dumps(template), config=ManualArgs(ignore_checks=["W3005"]))
+    return lint(json.dumps(template), config=ManualArgs(ignore_checks=["W3005", *expected]))
 
 
 def test_cfn_lint_is_clean_with_the_other_ways_to_sign_in(protected, oidc):
@@ -254,7 +254,8 @@ def test_the_runtime_and_the_page_stay_where_they_are_told_to(dev, choice, versi
 
 def test_it_stays_up_while_the_version_that_turns_it_off_is_tested(prod, protected):
     adding = carry_over(protected.runtime, prod.runtime)
-    assert problems(adding) == []
+    # W1028 is a branch that is never taken: here, the one that would publish the newest page.
+    assert problems(adding, "W1028") == []
     assert sorted(filter(None, map(part_of, adding["Parameters"]))) == ["Runtime", "WebRuntime"]
     assert WEB in adding["Resources"]
 
