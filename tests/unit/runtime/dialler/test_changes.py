@@ -199,7 +199,7 @@ def test_an_unknown_caller_is_created_once_despite_a_lost_reply(
     rest.index_seconds = 600
     rest.fail("cut", operation="create")
     assert not send(confirm=first["id"])["ok"]
-    monkeypatch.setattr(call_log, "SETTLE_SECONDS", 0)  # which is too short for a search
+    monkeypatch.setattr(call_log, "WRITE_LAG_SECONDS", 0)  # which is too short for a search
     for draft in (first, second):
         assert "may still reach" in send(confirm=draft["id"])["error"]["message"]
     rest.index_seconds = 0

@@ -170,7 +170,7 @@ def test_a_write_that_may_still_arrive_is_waited_for(send, draft_id, rest, monke
     rest.fail("down", operation="create")
     send(confirm=draft_id)
     assert "may still reach HubSpot" in send(confirm=draft_id)["error"]["message"]
-    monkeypatch.setattr(call_log, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(call_log, "WRITE_LAG_SECONDS", 0)
     rest.fail("500", operation="links")
     assert not send(confirm=draft_id)["ok"]  # could not look is not "not there"
     assert rest.counts["create"] == 1
@@ -190,7 +190,7 @@ def test_a_crash_at_any_save_is_mended_by_a_retry(send, rest, monkeypatch, saved
         raise MorpheusError("internal", "Killed.")
 
     monkeypatch.setattr(StoredText, "swap", crashing)
-    monkeypatch.setattr(call_log, "SETTLE_SECONDS", 0)
+    monkeypatch.setattr(call_log, "WRITE_LAG_SECONDS", 0)
     for survived in range(5):  # the confirmation, then before and after each of the two writes
         draft = send(phone=AMARA, notes=f"Send quote {survived}.")["output"]["draft"]
         crashes[:] = [False] * survived + [True]
