@@ -44,13 +44,14 @@ def identify(
         claims = _claims(token)
         found, named = _from_claims(claims, identity), _held_personas(claims, identity, known)
         if config.is_web_runtime:
-            if trial:  # which `usage` would not count
-                raise MorpheusError("forbidden", "The web app's users cannot send a trial.")
             found["actor_id"] = _actor_of_the_page(found["actor_id"], claims, identity)
         if name := _first_difference(claimed, found, named):
             raise MorpheusError("forbidden", f"`{name}` differs from the token's. Leave it out.")
         caller, held = parse(Caller, found), named or held
         from_page = config.is_web_runtime or _was_issued_to_the_page(claims, config.settings.web)
+        if from_page and trial:  # which `usage` would not count
+            message = "The web app's tokens cannot send a trial. Use another client's."
+            raise MorpheusError("forbidden", message)
         if _is_unverified(claims):  # anyone could have typed it
             email = None
         else:

@@ -131,7 +131,8 @@ def test_a_class_can_give_its_input_and_refuse_it_without_a_warning(check, capsy
 
 def test_one_that_might_write_is_named_and_is_run_only_with_a_given_input(check, capsys):
     unknown = workflow(raises=KeyError(), declared=None)
-    check(unknown).repeat({})
+    (made := check(unknown)).repeat({})
+    assert made.not_run == {"theirs"}
     told = " ".join(capsys.readouterr().err.split())
     assert "workflow theirs was not run, because" in told and "`smoke_test = True`" in told
     with pytest.raises(MorpheusError, match="workflow theirs: The request failed"):

@@ -111,7 +111,9 @@ def _send(client: Any, waits: tuple[float, ...] = (0.5, 1, 2, 4), **request: Any
             return _send(client, waits[1:], **request)
         if status in (401, 403) and client.meta.config.signature_version is UNSIGNED:
             raise MorpheusError(
-                "forbidden", f"The token was refused. Put a fresh one in {TOKEN_VARIABLE}."
+                "forbidden",
+                f"The token was refused. Put a fresh one in {TOKEN_VARIABLE}, unless this version"
+                " is from before the stage took such tokens.",
             ) from error
         if status == 404:
             raise MorpheusError(

@@ -33,17 +33,22 @@ def deploy(
     as_json: JsonOption = False,
 ) -> None:
     """Show the diff, deploy a candidate, test it, and only then make it live."""
-    from morpheus_cli.operations.deploy import deploy
+    from morpheus_cli.operations.deploy import StoppedAfterTheGate, deploy
 
     target = connect(stage, settings)
     try:
-        version = deploy(target, lambda: confirm(f"Deploy {stage}?", yes), allow_data_loss, smoke)
-    except KeyboardInterrupt:
-        safe = " Callers keep their version unless promotion had begun." * smoke
-        err.print(f"\nStopped.{safe} See `morpheus status --stage {stage}`, then deploy again.")
+        untested = deploy(target, lambda: confirm(f"Deploy {stage}?", yes), allow_data_loss, smoke)
+    except KeyboardInterrupt as stop:
+        outcome = "Stopped. Callers keep their version." if smoke else "Stopped."
+        if isinstance(stop, StoppedAfterTheGate):
+            outcome = "Stopped during promotion, so the new version is probably live."
+        err.print(f"\n{outcome} See `morpheus status --stage {stage}`, then deploy again.")
         raise
+    version = target.output("RuntimeVersion")
+    gaps = f", with these workflows untested: {', '.join(untested)}" if untested else ""
     web = f" The web app is at {url}" if (url := target.outputs.get("WebUrl")) else ""
-    report(f"Version {version} is live in {stage}.{web}", as_json, live_version=version)
+    message = f"Version {version} is live in {stage}{gaps}.{web}"
+    report(message, as_json, live_version=version, untested_workflows=untested)
 
 
 @app.command()

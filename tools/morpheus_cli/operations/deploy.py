@@ -30,8 +30,14 @@ from morpheus_llm import loop
 from morpheus_llm.errors import MorpheusError
 
 
-def deploy(target: Target, confirm: Callable[[], None], allow_data_loss: bool, gated: bool) -> str:
-    """Returns the version that is live."""
+class StoppedAfterTheGate(KeyboardInterrupt):
+    """CloudFormation finishes a promotion that has begun."""
+
+
+def deploy(
+    target: Target, confirm: Callable[[], None], allow_data_loss: bool, gated: bool
+) -> list[str]:
+    """Returns the workflows that the gate could not run."""
     project = find_project() if target.local else own_project()
     if gated:
         gate.refuse_under_dev(target)
@@ -61,12 +67,11 @@ def deploy(target: Target, confirm: Callable[[], None], allow_data_loss: bool, g
         _step("Deploy")
         target.refresh()
         if plan:
-            _deploy_through_the_gate(target, comparison, plan)
-        else:
-            _deploy_new_version(target, assembly, *_parameter_options(target, comparison, None))
-            # In case someone had moved it by hand.
-            versions.point_endpoint(target, ENDPOINT, target.output("RuntimeVersion"))
-    return target.output("RuntimeVersion")
+            return _deploy_through_the_gate(target, comparison, plan)
+        _deploy_new_version(target, assembly, *_parameter_options(target, comparison, None))
+        # In case someone had moved it by hand.
+        versions.point_endpoint(target, ENDPOINT, target.output("RuntimeVersion"))
+        return []
 
 
 class _Assemblies(NamedTuple):
@@ -88,20 +93,24 @@ def _write_assemblies(target: Target, comparison: Comparison) -> _Assemblies:
     return _Assemblies(candidate, adding, final)
 
 
-def _deploy_through_the_gate(target: Target, comparison: Comparison, plan: Plan) -> None:
+def _deploy_through_the_gate(target: Target, comparison: Comparison, plan: Plan) -> list[str]:
     candidate, adding, final = _write_assemblies(target, comparison)
     serving = _deploy_candidate(target, comparison, candidate)
     _step("Test the candidate")
     smoke = SmokeTest(target, CANDIDATE, plan, baseline=bool(serving))
     tested = gate.try_candidate(target, smoke, serving)
     _step("Promote")
-    gate.promote(target, tested, comparison.new)
-    if adding != candidate:
-        _upgrade_lambdas(target, adding)
-        tested = versions.newest_versions(target)
-    if final != adding:
-        _step("Remove what only the earlier version needed")
-        _remove_the_rest(target, final, adding, partial(smoke.repeat, tested))
+    try:
+        gate.promote(target, tested, comparison.new)
+        if adding != candidate:
+            _upgrade_lambdas(target, adding)
+            tested = versions.newest_versions(target)
+        if final != adding:
+            _step("Remove what only the earlier version needed")
+            _remove_the_rest(target, final, adding, partial(smoke.repeat, tested))
+    except KeyboardInterrupt:
+        raise StoppedAfterTheGate from None
+    return sorted(smoke.not_run)
 
 
 def _deploy_candidate(target: Target, comparison: Comparison, assembly: Path) -> str | None:
@@ -186,9 +195,8 @@ def _parameter_options(
     """The options that keep callers on those versions. With None, they get the new ones."""
     templates = dict(comparison.new)
     held = None if stay_on is None else _stack_to_hold(target, comparison)
-    if (
-        stay_on and WEB_RUNTIME in stay_on and RUNTIME in stay_on
-    ):  # even if the web runtime is to go
+    # Even if the web runtime is to go.
+    if stay_on and WEB_RUNTIME in stay_on and RUNTIME in stay_on:
         key = target.settings.stack_name("Runtime")
         templates[key] = carry_over.carry_over(comparison.deployed[key], templates[key])
     return [

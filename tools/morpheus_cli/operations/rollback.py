@@ -86,8 +86,8 @@ def roll_back(target: Target, to: int | None, smoke: bool) -> tuple[str, str]:
     versions = {RUNTIME: version} | _lambda_versions(target, version, kept[version])
     versions |= _web_versions(target, version, kept[version])
     if smoke:
+        _check_grants(target, version, kept[version])
         try:
-            _check_grants(target, kept[version])
             point_endpoint(target, CANDIDATE, version)
             SmokeTest(target, CANDIDATE, baseline=True).run(versions)
         except MorpheusError as error:
@@ -131,7 +131,7 @@ def _granted(target: Target, output: str) -> list[str]:
     return [*filter(None, target.outputs.get(output, "").split(","))]
 
 
-def _check_grants(target: Target, contents: ReleaseContents | None) -> None:
+def _check_grants(target: Target, version: str, contents: ReleaseContents | None) -> None:
     """The smoke test would not notice, where the model is the scorer's or a specialist's."""
     if not contents or bool(contents.lambdas) != ("ScorerModels" in target.outputs):
         return
@@ -139,8 +139,8 @@ def _check_grants(target: Target, contents: ReleaseContents | None) -> None:
     if not {*contents.models} <= {*granted}:
         raise MorpheusError(
             "not_configured",
-            "It calls a model that is no longer granted. Deploy its commit again, or list the"
-            f" model in {' or '.join(_GRANTS.values())} and deploy.",
+            f"Nothing moved: version {version} calls a model that is no longer granted. Deploy its"
+            f" commit again, or list the model in {' or '.join(_GRANTS.values())} and deploy.",
         )
 
 

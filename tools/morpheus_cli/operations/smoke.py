@@ -57,6 +57,7 @@ class SmokeTest:
     plan: Plan | None = None
     baseline: bool = False  # whether to ask `live` when something fails
     digest: str = ""  # the `version` in its replies
+    not_run: set[str] = field(default_factory=set)  # workflows that nobody chose to skip
     _faults: dict[str, tuple[Probe, str | None]] = field(default_factory=dict)
 
     def run(self, versions: Mapping[str, str]) -> None:
@@ -104,6 +105,7 @@ class SmokeTest:
                 continue
             input = workflow.input if given is None else given
             if input is None:
+                self.not_run.add(name)
                 cause = f"The workflow {name} was not run, because no input could be made up."
                 warn({"message": f"{cause} To run it, set smoke.inputs.{name}."})
                 continue
@@ -135,6 +137,7 @@ class SmokeTest:
             return [f"{probe.name} was not run, because this version takes no trials."]
         fault, self.digest = _fault(probe, reply), reply.get("version", self.digest)
         if fault and fault.message.startswith(NOT_TRIED):
+            self.not_run.add(probe.payload["workflow"])
             remedy = "If a trial of it is safe, add `smoke_test = True` to its class."
             return [f"{probe.name}{fault.message.removeprefix('It')} {remedy}"]
         self._faults[probe.name] = (probe, fault.code if fault else None)

@@ -114,9 +114,9 @@ class UserPool:
 
 def _require_pool(target: Target) -> None:
     stage = target.settings
+    is_off = f"The web app is off in {target.name}. Set web.enabled = true and deploy."
     if not stage.web.enabled:
-        message = f"The web app is off in {target.name}. Set web.enabled = true and deploy."
-        raise MorpheusError("not_configured", message)
+        raise MorpheusError("not_configured", is_off)
     if not stage.has_user_pool:
         identity = stage.web.identity if stage.has_web_runtime else stage.identity
         claim = identity.persona_claim
@@ -126,6 +126,8 @@ def _require_pool(target: Target) -> None:
             f"People sign in to {target.name} at your company's issuer. Add and remove them"
             f" there{personas}.",
         )
+    if "RuntimeId" in target.outputs and "UserPoolId" not in target.outputs:  # as last deployed
+        raise MorpheusError("not_configured", is_off)
 
 
 def _attribute_of(personas: Sequence[str]) -> Any:

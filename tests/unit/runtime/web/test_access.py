@@ -128,6 +128,7 @@ def test_on_a_shared_runtime_the_tokens_client_tells_the_page(
     configure(web=WEB | {"oidc": {"client_id": "page"}}, identity=identity, agents=WITHOUT_CRM)
     user = sign_in(RITA, sub="rita", tenant_id="acme", persona="researcher", **claims)
     assert user.send("dialler", AMARA)["ok"] == allowed
+    assert user.send("me", {}, trial=True)["ok"] == allowed
 
 
 def test_the_dialler_answers_a_follow_up_only_while_the_user_may_run_it(sign_in, standins):
