@@ -33,7 +33,7 @@ def start(stage, *args):
         assert command.poll() is None, command.stderr.read()
         with suppress(OSError, psutil.Error):
             children = psutil.Process(command.pid).children(recursive=True)
-            if any("bootstrap" in child.cmdline() for child in children):
+            if any("deploy" in child.cmdline() for child in children):
                 return {os.getpgid(child.pid) for child in children}
         return None
 
