@@ -29,6 +29,8 @@ def look_up(company_ids: set[str], config: Config) -> set[str]:
         if error.code != "not_configured":  # research need not wait for `hubspot setup`
             raise
     requests.submit(config.store, config.research_queue, sellers, Request())
+    if companies.failed:
+        logger.warning("HubSpot failed on some companies", companies=sorted(companies.failed))
     return set(companies.failed)
 
 

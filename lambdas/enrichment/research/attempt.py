@@ -46,6 +46,7 @@ def handle_message(message: Message, config: Config, pace: Pace) -> bool:
             config.hubspot_queue.send([message])
     except Exception as error:
         if isinstance(error, MorpheusError) and error.code == "throttled":  # by DynamoDB
+            logger.warning(error.message, seller=message.id, code=error.code)
             config.research_queue.send([message], min(lease, LONGEST_DELAY))
             return True
         logger.exception("The seller's state could not be stored", seller=message.id)
