@@ -94,7 +94,8 @@ def test_the_runtime_answers_under_tracing_and_its_traces_hold_nobodys_words(
         "OTEL_PYTHON_DISTRO": "aws_distro",
         "OTEL_PYTHON_CONFIGURATOR": "aws_configurator",
         "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{collector.server_port}",
-        "OTEL_METRICS_EXPORTER": "none",
+        "OTEL_METRICS_EXPORTER": env.get("OTEL_METRICS_EXPORTER", "otlp"),  # on by default
+        "OTEL_METRIC_EXPORT_INTERVAL": "50",
         "OTEL_BSP_SCHEDULE_DELAY": "50",
         "OTEL_BLRP_SCHEDULE_DELAY": "50",
     }
@@ -130,6 +131,7 @@ def test_the_runtime_answers_under_tracing_and_its_traces_hold_nobodys_words(
         logged = process.stdout.read()
     assert "toolResult" in json.dumps(standins["model"].requests[-1])
     assert b"tavily_search" in collector.received
+    assert b"strands.event_loop.cycle_count" not in collector.received  # a series for each call
     assert b"marker-" not in collector.received
     assert "marker-" not in logged
     assert "Traceback" not in logged

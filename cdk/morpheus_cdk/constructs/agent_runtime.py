@@ -17,7 +17,7 @@ from morpheus_cdk.constructs.live import LiveAlias, LiveVersion, name_parameters
 from morpheus_cdk.constructs.policy import allow, allow_listing_log_groups, arn, service_role
 from morpheus_cdk.constructs.runtime_logs import LogRetention, keep_earlier_log_groups
 from morpheus_cdk.release import RUNTIME, ReleaseContents, history_path, short_ids
-from morpheus_cdk.settings.stage import CANDIDATE, ENDPOINT, RUNTIME_LOGS, Stage
+from morpheus_cdk.settings.stage import CANDIDATE, ENDPOINT, MALLOC_SETTINGS, RUNTIME_LOGS, Stage
 
 XRAY_ACTIONS = ("GetSamplingRules", "GetSamplingTargets", "PutTelemetryRecords", "PutTraceSegments")
 TRACE_SETTINGS = {
@@ -28,6 +28,9 @@ TRACE_SETTINGS = {
     "OTEL_SEMCONV_STABILITY_OPT_IN": "gen_ai_unredacted_attributes=",
     "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "false",
     "AWS_REDACT_SPAN_ATTRIBUTES": "gen_ai.tool.call.arguments,gen_ai.tool.call.result",
+    # Strands labels its metrics with an id for each model call. The SDK would keep every series
+    # for good, and export each as a metric of its own. Ours go through the log.
+    "OTEL_METRICS_EXPORTER": "none",
 }
 
 INVOKE_ACTIONS = tuple(
@@ -62,7 +65,7 @@ class AgentRuntime(Construct):
             environment = {**environment, **TRACE_SETTINGS}
         if stage.runtime.platform_version == "V1":  # see the runtime's main.py
             environment = {**environment, "PLATFORM_VERSION": "V1"}
-        self._environment = environment
+        self._environment = {**environment, **MALLOC_SETTINGS}
         self._code = self._artifact(bundle, stage.runtime.tracing)
         self.resource = runtime = self.add_runtime(self, name, {})
         runtime.description = ReleaseContents(

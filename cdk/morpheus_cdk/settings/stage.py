@@ -21,6 +21,9 @@ CANDIDATE = "candidate"  # the one on which a version is tested first
 START_SECONDS = 120  # what AgentCore allows a runtime's code for starting
 SMOKE_ACTOR = "morpheus-smoke-test"
 RUNTIME_LOGS = "/aws/bedrock-agentcore/runtimes/"  # then the runtime's id and the endpoint
+# glibc spreads threads over many heaps, and each keeps what it has freed. Python's threads take
+# turns, so one heap does.
+MALLOC_SETTINGS = {"MALLOC_ARENA_MAX": "1"}
 # The variable in which `morpheus local env` gives the CDK app the local stage's `-c` values.
 LOCAL_SETTINGS = "MORPHEUS_LOCAL_SETTINGS"
 
