@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import boto3
@@ -73,9 +74,9 @@ def undeployed(tmp_path):
     return Local(tmp_path)
 
 
-@pytest.fixture(scope="session")
-def deployment(tmp_path_factory):
-    stage = Local(tmp_path_factory.mktemp("deployment"))
+@contextmanager
+def deployed(folder):
+    stage = Local(folder)
     try:
         stage.first_up = stage.morpheus("local", "up")
         assert stage.first_up.code == 0, stage.first_up.stderr
@@ -84,7 +85,8 @@ def deployment(tmp_path_factory):
         stage.morpheus("local", "down")
 
 
-@pytest.hookimpl(trylast=True)
-def pytest_collection_modifyitems(items):
-    """The lifecycle ends by destroying the deployment that the other tests share."""
-    items.sort(key=lambda item: item.path.name == "test_lifecycle.py")
+@pytest.fixture(scope="session")
+def deployment(tmp_path_factory):
+    """Shared, so a test must leave it as any other test expects to find it."""
+    with deployed(tmp_path_factory.mktemp("deployment")) as stage:
+        yield stage

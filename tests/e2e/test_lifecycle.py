@@ -1,4 +1,4 @@
-"""A stage's whole life. These run last, in order, and end by destroying the shared deployment."""
+"""A stage's whole life. It has a deployment of its own, which it ends by destroying."""
 
 import json
 import os
@@ -12,6 +12,7 @@ from botocore.exceptions import ClientError
 import agentcore
 from morpheus_local import deployment as local
 from tests.e2e.browser import Browser
+from tests.e2e.conftest import deployed
 from tests.waiting import eventually, processes_of
 
 pytestmark = pytest.mark.deploys
@@ -53,7 +54,15 @@ def serving(deployment):
     return found | {"coverage": coverage, "notice": Browser(outputs["WebUrl"]).config["notice"]}
 
 
-def test_callers_get_a_version_only_once_it_has_passed_and_until_a_rollback(deployment):
+def test_a_stages_whole_life(tmp_path):
+    with deployed(tmp_path) as deployment:
+        callers_get_a_version_only_once_it_has_passed_and_until_a_rollback(deployment)
+        data_outlives_a_deploy_with_new_code_and_one_with_no_change(deployment, tmp_path)
+        destroy_leaves_nothing(deployment)
+        down_leaves_no_process_and_no_data(deployment)
+
+
+def callers_get_a_version_only_once_it_has_passed_and_until_a_rollback(deployment):
     def answer(endpoint="live"):
         reply = deployment.client("bedrock-agentcore").invoke_agent_runtime(
             agentRuntimeArn=deployment.outputs["RuntimeArn"],
@@ -92,7 +101,7 @@ def test_callers_get_a_version_only_once_it_has_passed_and_until_a_rollback(depl
     assert serving(deployment) == good and "sonnet" in answer()[1]
 
 
-def test_data_outlives_a_deploy_with_new_code_and_one_with_no_change(deployment, tmp_path):
+def data_outlives_a_deploy_with_new_code_and_one_with_no_change(deployment, tmp_path):
     assert deployment.morpheus("secrets", "set", "hubspot-webhook", input=WEBHOOK_SECRET).code == 0
     chat(deployment, "My nickname is Zephyr.")
 
@@ -130,7 +139,7 @@ def test_data_outlives_a_deploy_with_new_code_and_one_with_no_change(deployment,
     assert [group["retentionInDays"] for group in groups] == [30, 30, 30]
 
 
-def test_destroy_leaves_nothing(deployment):
+def destroy_leaves_nothing(deployment):
     outputs = deployment.outputs
     local.cdk(deployment.state, "destroy", "--all", "--force")
     assert stacks(deployment) == {}
@@ -143,7 +152,7 @@ def test_destroy_leaves_nothing(deployment):
         deployment.client("bedrock-agentcore").list_actors(memoryId=outputs["MemoryId"])
 
 
-def test_down_leaves_no_process_and_no_data(deployment):
+def down_leaves_no_process_and_no_data(deployment):
     state = deployment.state
     assert processes_of(state.pid)
     assert deployment.morpheus("local", "down", "--json").json == {"ok": True, "stopped": True}
