@@ -57,6 +57,10 @@ class Model(AwsService):
         """Queue one reply for each of the next requests. A callable gets the request."""
         self._queue.extend(replies)
 
+    def script_tool_call(self, name: str, arguments: Json) -> None:
+        """For another process, which can send only JSON."""
+        self.script(ToolCall(name, arguments))
+
     def forget_script(self) -> None:
         self._queue.clear()
 
