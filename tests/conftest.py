@@ -2,9 +2,7 @@
 
 import gc
 import json
-import logging
 import os
-import threading
 from dataclasses import dataclass
 from functools import cache
 from uuid import uuid4
@@ -24,6 +22,7 @@ from morpheus_llm.tools.mcp import pool as mcp_pool
 from morpheus_local.standins import credentials
 from morpheus_local.standins.server import StandIns
 from tests import aws_calls
+from tests.moto_server import serving_moto
 
 extensions.load()
 # Each test has a boto3 session of its own, which would parse the same large files again.
@@ -54,6 +53,8 @@ os.environ.update(
 # Beside `e2e`, folders and files that make no calls for the IAM proof, to even out the workers.
 WITH_THE_DEPLOYMENT = {"e2e", "sales", "cdk", "test_binaries", "test_bundles", "test_extensions"}
 WITH_THE_DEPLOYMENT |= {"test_boot", "test_runtime", "test_stages", "test_state"}
+# With `-m deploys` these are all that the other worker has.
+APART = {"test_upgrade", "test_web_faults", "test_lambda_faults"}
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -61,7 +62,8 @@ def pytest_collection_modifyitems(items):
     """Two workers: one has the deployment, the other the unit tests and then the IAM proof."""
     items.sort(key=lambda item: item.path.name == "test_iam.py")
     for item in items:
-        second = {item.path.parent.name, item.path.stem} & WITH_THE_DEPLOYMENT
+        names = {item.path.parent.name, item.path.stem}
+        second = names & WITH_THE_DEPLOYMENT and not names & APART
         item.add_marker(pytest.mark.xdist_group("deployment" if second else "in-process"))
 
 
@@ -98,22 +100,8 @@ def standins(standins_server, monkeypatch):
 
 @pytest.fixture(scope="session")
 def moto_url():
-    from moto.dynamodb.responses import DynamoHandler
-    from moto.server import ThreadedMotoServer
-
-    # moto checks a condition and then writes, with no lock. DynamoDB does both at once.
-    lock, call_action = threading.Lock(), DynamoHandler.call_action
-
-    def atomic(handler):
-        with lock:
-            return call_action(handler)
-
-    DynamoHandler.call_action = atomic
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    server = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
-    server.start()
-    yield "http://{}:{}".format(*server.get_host_and_port())
-    server.stop()
+    with serving_moto() as url:
+        yield url
 
 
 @dataclass

@@ -13,11 +13,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from uuid import uuid4
 
+import jwt
 import psutil
 
 from morpheus_cdk.bundling.bundler import Bundler
 from morpheus_cdk.settings.stage import this_machine
 from morpheus_cdk.stages import find_project, load_stage
+from tests.waiting import eventually
 
 _direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
@@ -32,12 +34,23 @@ class Runtime:
         with _direct.open(f"{self.url}/ping", timeout=60) as response:
             return json.load(response)
 
-    def invoke(self, payload, session_id=None, timeout=300):
+    def invoke(self, payload, session_id=None, timeout=300, email=None):
+        """The reply. A stream's has its earlier `events` too. `email` signs in to a web runtime."""
         headers = {"X-Amzn-Bedrock-AgentCore-Runtime-Session-Id": session_id or str(uuid4())}
+        if email:
+            token = jwt.encode({"email": email, "custom:persona": "sales_rep"}, "k" * 32)
+            headers["Authorization"] = f"Bearer {token}"
         body = json.dumps(payload).encode()
         request = urllib.request.Request(f"{self.url}/invocations", body, headers)
         with _direct.open(request, timeout=timeout) as response:
-            return json.load(response)
+            if not payload.get("stream"):
+                return json.load(response)
+            *events, reply = (json.loads(line[5:]) for line in response if line.strip())
+            return reply | {"events": events}
+
+    def settle(self):
+        """Wait for the receipts, which are written after their replies."""
+        eventually(lambda: self.ping()["status"] == "Healthy")
 
 
 def unpack_bundle(folder, endpoints, **overrides):

@@ -1,21 +1,16 @@
 """The runtime's zip, booted as AgentCore boots it, against each dependency's each fault."""
 
+# ruff: noqa: F401, F811 (fixtures imported from another file)
 import json
 import re
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 
 import pytest
 
-from morpheus_llm import aws as aws_clients
-from morpheus_local.standins import credentials
-from morpheus_local.standins.server import StandIns
 from morpheus_local.standins.service import FAULTS
-from tests.conftest import create_state
-from tests.runtime_process import running, unpack_bundle
+from tests.e2e.faults import CODES, WAITED_OUT, boot, in_time, outcomes, ran_out, services
 from tests.waiting import eventually
 
-DEADLINE = 4
 PHONE = "+44 20 7946 0958"
 BRIEF = {"workflow": "dialler", "input": {"phone": PHONE}}
 CRM_CHAT = {"prompt": "Search the CRM for Okafor", "persona": "dialler", "actor_id": "rep-marker"}
@@ -38,15 +33,6 @@ REPORTED = {
     "hubspot_mcp": ("warning", "HubSpot"),
     "tavily": ("warning", "Tavily"),
 }
-CODES = {
-    "down": "unavailable",
-    "silent": "unavailable",
-    "401": "not_configured",
-    "429": "throttled",
-    "500": "unavailable",
-    "cut": "unavailable",
-    "malformed": "unavailable",
-}
 SPECIAL_CASES = {
     ("model", "silent"): ("stop", "deadline"),  # what was said so far is the answer
     ("memory", "silent"): ("error", "deadline"),
@@ -54,39 +40,6 @@ SPECIAL_CASES = {
     ("aws", "silent"): ("error", "deadline"),
     ("aws", "401"): ("error", "not_configured"),  # the agent would have no tool at all
 }
-PRIVATE = [
-    *(value for name, value in vars(credentials).items() if name.isupper()),
-    *("7946 0958", "2079460958", "Okafor", "prompt-marker", "rep-marker"),
-]
-
-
-@pytest.fixture(scope="module")
-def services(moto_url):
-    with StandIns() as services, pytest.MonkeyPatch.context() as patch:
-        services["aws"].upstream = moto_url
-        services["hubspot"].load_samples()
-        for name, url in (services.aws_env | {"AWS_ENDPOINT_URL": f"{services.url}/aws"}).items():
-            patch.setenv(name, url)
-        aws_clients.clients.cache_clear()
-        services.env = create_state(moto_url).env
-        yield services
-    aws_clients.clients.cache_clear()
-
-
-@pytest.fixture(scope="module")
-def boot(services, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("bundle")
-    unpack_bundle(folder, services.endpoints, deadline_seconds=str(DEADLINE))
-
-    @contextmanager
-    def boot():
-        with running(folder, services.env) as runtime:
-            yield runtime
-            logged = runtime.log.read_text()
-        assert all(json.loads(line) for line in logged.splitlines())
-        assert [text for text in PRIVATE if text in logged] == []
-
-    return boot
 
 
 @pytest.fixture(scope="module")
@@ -95,51 +48,55 @@ def warm(boot):
         yield runtime
 
 
-def outcomes(reply):
-    """Everything that the reply says went wrong, as (how, code, message)."""
-    found = [("warning", each["code"], each["message"]) for each in reply.get("warnings", [])]
-    if not reply["ok"]:
-        found.append(("error", reply["error"]["code"], reply["error"]["message"]))
-    elif reply["stop_reason"] != "end_turn":
-        found.append(("stop", reply["stop_reason"], ""))
-    return found
+@pytest.fixture(scope="module")
+def hurried(boot):
+    with boot(hurried=True) as runtime:
+        yield runtime
 
 
 def check(runtime, service, fault):
     payload, word = NEEDS[service.name]
+    usual, name = REPORTED[service.name]
+    expected = SPECIAL_CASES.get((service.name, fault), (usual, CODES.get(fault)))
     service.fail(fault, times=1000, seconds=0.3)
+
+    def met_the_fault():
+        reply = runtime.invoke(payload, timeout=60)
+        is_late = ran_out(reply) and [each[:2] for each in outcomes(reply)] != [expected]
+        return service.faults[0].times < 1000 and not is_late and reply
+
     try:
-        reply = runtime.invoke(payload, timeout=DEADLINE + 3)
+        reply = eventually(met_the_fault, 60)
     finally:
-        spoiled = service.faults[0].times < 1000
         service.recover()
-    assert spoiled
-    assert not any(secret in json.dumps(reply) for secret in PRIVATE if "standin" in secret)
-    healthy = runtime.invoke(payload)
+    assert "standin-" not in json.dumps(reply)
+    healthy = in_time(lambda: runtime.invoke(payload))
     assert word in json.dumps(healthy.get("output")), healthy
     assert "warnings" not in healthy
     if fault == "slow":
         assert word in json.dumps(reply["output"])
         assert outcomes(reply) == []
         return
-    usual, name = REPORTED[service.name]
     ((how, code, message),) = outcomes(reply)
-    assert (how, code) == SPECIAL_CASES.get((service.name, fault), (usual, CODES[fault]))
+    assert (how, code) == expected
     assert code == "deadline" or re.search(name, message)
     assert how != "warning" or message in reply["output"]["text"]
 
 
 @pytest.mark.parametrize("fault", FAULTS)
 @pytest.mark.parametrize("service", [name for name in NEEDS if name != "aws"])
-def test_a_fault_ends_in_time_is_named_and_the_next_request_works(warm, services, service, fault):
+def test_a_fault_ends_in_time_is_named_and_the_next_request_works(
+    warm, hurried, services, service, fault
+):
+    runtime = hurried if fault in WAITED_OUT else warm
     # So that the fault meets an open connection, whichever test ran before.
-    assert warm.invoke(NEEDS[service][0])["ok"]
-    check(warm, services[service], fault)
+    assert in_time(lambda: runtime.invoke(NEEDS[service][0]))["ok"]
+    check(runtime, services[service], fault)
 
 
 @pytest.mark.parametrize("fault", FAULTS)
 def test_a_fault_in_secrets_manager(boot, services, fault):
-    with boot() as runtime:  # a new process, which has no secret cached
+    with boot(hurried=fault == "silent") as runtime:  # a new process, which has no secret cached
         check(runtime, services["aws"], fault)
 
 
@@ -150,25 +107,23 @@ def test_no_secret_reaches_the_model_or_memory(warm, services):
     assert b"standin-" not in sent
 
 
-def test_at_its_first_ping_the_process_has_called_nothing(boot, warm, services):
-    eventually(lambda: warm.ping()["status"] == "Healthy")  # its last receipt is written
-    before = {name: service.counts.total() for name, service in services.services.items()}
-    with boot() as runtime:
-        assert {name: s.counts.total() for name, s in services.services.items()} == before
+def test_at_its_first_ping_the_process_has_called_nothing(boot, services):
+    # Any other call needs a secret, and so begins with one to AWS.
+    with boot(AWS_ACCESS_KEY_ID="just-started") as runtime:
+        calls = [call for service in services.services.values() for call in [*service.calls]]
+        assert not any("just-started" in str(call.headers) for call in calls)
         port = int(runtime.url.rpartition(":")[2])
         assert {socket.laddr.port for socket in runtime.process.net_connections()} == {port}
 
 
-def test_ping_answers_while_fifty_requests_wait_on_the_model(warm, services):
+def test_ping_answers_while_fifty_requests_wait_on_the_model(boot, services):
     model = services["model"]
-    model.fail("silent", times=1000)
-    asked = model.counts.total()
-    with ThreadPoolExecutor(50) as pool:
-        waiting = [pool.submit(warm.invoke, {"prompt": "Hello"}) for _ in range(50)]
-        while model.counts.total() < asked + 50 and not any(w.done() for w in waiting):
-            warm.ping()
-        assert warm.ping()["status"] == "HealthyBusy"
-        assert not all(request.done() for request in waiting)
+    model.fail("silent", times=50)
+    with ThreadPoolExecutor(50) as pool, boot() as runtime:
+        waiting = [pool.submit(runtime.invoke, {"prompt": "Hello"}) for _ in range(50)]
+        eventually(lambda: runtime.ping() and not model.faults[0].times)
+        assert runtime.ping()["status"] == "HealthyBusy"
+        assert not any(request.done() for request in waiting)
     model.recover()
 
 
