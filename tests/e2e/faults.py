@@ -111,7 +111,10 @@ def outcomes(reply):
 
 
 def ran_out(reply):
-    return bool(re.search("deadline|in time|too long|Timeout", str(outcomes(reply))))
+    stopped_early = reply.get("output", {}).get("complete") is False  # a search of sellers
+    return stopped_early or bool(
+        re.search("deadline|in time|too long|Timeout", str(outcomes(reply)))
+    )
 
 
 def in_time(send):

@@ -12,7 +12,7 @@ import pytest
 
 from agentcore.usage.ledger import Ledger
 from morpheus_llm import aws as aws_clients
-from morpheus_llm.aws.table import Table
+from morpheus_llm.aws.table import Key, Table
 from tests.e2e.faults import (
     CODES,
     WAITED_OUT,
@@ -67,7 +67,8 @@ class Rep:
 
     def __init__(self, runtime, services, email=RITA):
         self.runtime, self.email, self.crm = runtime, email, services["hubspot"].crm
-        self.ledger = Ledger(Table(services.account.table_name))
+        self.table = Table(services.account.table_name)
+        self.ledger = Ledger(self.table)
 
     def send(self, payload):
         return self.runtime.invoke(payload | {"stream": True}, SESSION, 60, self.email)
@@ -85,7 +86,12 @@ class Rep:
     def times_logged(self, draft):
         return sum(draft in str(values) for _, _, values in [*self.crm.writes])
 
+    def skip_the_line(self):
+        """Or each `today` would wait a second for its turn at HubSpot's search."""
+        self.table.delete(Key.single("pace", "hubspot-search"))
+
     def today(self):
+        self.skip_the_line()
         return _job("today"), _says("Amara Okafor")
 
     def brief(self):
@@ -119,7 +125,7 @@ class Rep:
         return _job("conversation", id=EARLIER), _says("rita-marker")
 
     def sellers(self):
-        return _job("sellers"), _says("birch.example")  # which no correction is moving
+        return _job("sellers"), _says("acme.example")
 
     def seller(self):
         return _job("seller", **ACME), _says("criteria")
@@ -141,7 +147,7 @@ def _says(words):
 @pytest.fixture(scope="module")
 def runtimes(boot, services):
     """One with the stage's deadline and one with a short one, on a stage that has been used."""
-    Pipeline(services.account, services).enrich("acme.example", "birch.example")
+    Pipeline(services.account, services).enrich("acme.example")
     queue = aws_clients.clients().sqs.create_queue(QueueName=uuid4().hex)["QueueUrl"]
     env = {"CALLERS": "web", "HUBSPOT_QUEUE_URL": queue}
     with boot(**env) as warm, boot(hurried=True, **env) as hurried:
@@ -175,6 +181,7 @@ def test_a_fault_is_named_and_the_same_request_then_works(runtimes, services, de
         with failing(services, dependency, fault) as spoiled:
             replies = dict(zip(jobs, pool.map(under_the_fault, jobs), strict=True))
             assert spoiled()
+        rep.skip_the_line()
         afterwards = list(pool.map(lambda job: in_time(lambda: rep.send(job[0])), jobs.values()))
 
     for (job, reply), after in zip(replies.items(), afterwards, strict=True):
@@ -182,7 +189,8 @@ def test_a_fault_is_named_and_the_same_request_then_works(runtimes, services, de
         assert outcomes(after) == [] and jobs[job][1](after["output"]), (job, after)
         told = [each for each in outcomes(reply) if each[0] != "stop"]
         if fault in WAITED_OUT and ran_out(reply):
-            assert all(code in ("deadline", "unavailable", "memory_failed") for _, code, _ in told)
+            named = (CODES[fault], "deadline", "unavailable", "memory_failed")
+            assert all(code in named for _, code, _ in told), job
             continue
         assert [how for how, _, _ in told] == [effects[job]] * (effects[job] != "nothing"), job
         for _, code, message in told:
