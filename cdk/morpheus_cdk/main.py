@@ -1,6 +1,5 @@
 """Synthesizes the stage that the CDK CLI asks for with `-c stage=NAME`."""
 
-import atexit
 import gc
 import json
 import os
@@ -22,7 +21,6 @@ if TYPE_CHECKING:
 def main(project: Path, extend: "Extend | None" = None) -> None:
     """`extend` gets the Morpheus construct, to add resources, grants and values to."""
     gc.disable()  # a short process whose imports make millions of objects, and no garbage
-    atexit.register(gc.freeze)  # or Python would still look through them as it ends
     # Node would otherwise spend seconds, on four threads, optimising code that CDK runs once.
     os.environ["NODE_OPTIONS"] = f"--v8-pool-size=1 {os.getenv('NODE_OPTIONS', '')}"
     try:

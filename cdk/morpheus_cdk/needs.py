@@ -78,7 +78,10 @@ def _digest_of_inputs(stage: Stage, project: Path) -> str:
     settings = stage.model_dump_json(
         include={"region", *RuntimeSettings.model_fields} - {"endpoints"}
     )
-    return sources.digest(files, settings, [path.name for each in installed for path in each])
+    names = [path.name for each in installed for path in each]
+    # Files that no bundle takes count too, since a corpus that has one is refused.
+    names += sorted(str(path.relative_to(project)) for path in project.glob("corpora/**/*"))
+    return sources.digest(files, settings, names)
 
 
 def _ask_or_recall(digest: str, stage: Stage, project: Path) -> Needs:

@@ -290,3 +290,11 @@ def test_a_stage_without_enrichment_keeps_its_data(synth, prod):
     off = synth("prod", **{"enrichment.enabled": "false", "pipeline.repository": "acme/sales"})
     assert set(off.templates) == {"State", "Runtime", "Pipeline"}
     assert off.state["Resources"] == prod.state["Resources"]
+
+
+def test_a_corpus_is_checked_again_when_it_gains_what_no_bundle_takes(tmp_path):
+    project = make_project(tmp_path, {"acme.py": "", "corpora/playbook/a.md": "Listen."})
+    stage = load_stage("dev", {}, project)
+    before = needs._digest_of_inputs(stage, project)
+    (project / "corpora/playbook/pricing").symlink_to(tmp_path / "cdk")
+    assert needs._digest_of_inputs(stage, project) != before

@@ -11,6 +11,7 @@ import json
 import os
 import re
 import runpy
+import shutil
 import signal
 import subprocess
 import sys
@@ -318,6 +319,9 @@ def answering_once_the_stack_is_done(stock: Callable[..., Any]) -> Callable[...,
     return handle
 
 
+KEPT_COPIES = 8  # each change of the Lambdas' packages makes new ones
+
+
 class UnpackedOnce(zipfile.ZipFile):
     """ministack would unpack thousands of files for each of a Lambda's workers.
 
@@ -340,6 +344,9 @@ class UnpackedOnce(zipfile.ZipFile):
         with self.unpacking:
             if not shared.exists():
                 self._unpack_to(shared)
+            shared.touch()
+            for old in sorted(self.kept_in.glob("?" * 64), key=os.path.getmtime)[:-KEPT_COPIES]:
+                shutil.rmtree(old, ignore_errors=True)
         super().extractall(path, {*names} - {*packages})
         for folder in {name.partition("/")[0] for name in packages}:
             Path(path, folder).symlink_to(shared / folder)

@@ -112,9 +112,8 @@ class Webhook(Construct):
             auto_deploy=True,
             throttle=http.ThrottleSettings(rate_limit=10, burst_limit=20),
         )
-        resource_of(
-            default_stage, http.CfnStage
-        ).access_log_settings = http.CfnStage.AccessLogSettingsProperty(
+        api_stage = resource_of(default_stage, http.CfnStage)
+        api_stage.access_log_settings = http.CfnStage.AccessLogSettingsProperty(
             destination_arn=self.log_group.log_group_arn,
             format="$context.requestTime $context.identity.sourceIp $context.status"
             " $context.responseLatency $context.requestId",

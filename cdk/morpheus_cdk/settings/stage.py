@@ -207,7 +207,7 @@ class Stage(RuntimeSettings):
 
     @property
     def runtime_log_prefix(self) -> str:
-        """Of the log groups of every runtime that this stage has had."""
+        """Starts the name of every runtime log group that this stage has had."""
         return f"{RUNTIME_LOGS}{self.agentcore_name}-"
 
     @property

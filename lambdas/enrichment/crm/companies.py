@@ -135,9 +135,8 @@ class Companies:
     def _our_changes(self, company: Company) -> dict[str, str]:
         current, result = company.properties, company.result
         stale = self._our_properties
-        if not self._holds_another_sellers_result(
-            company
-        ):  # only a correction that has been withdrawn goes
+        if not self._holds_another_sellers_result(company):
+            # Only a correction that has been withdrawn goes.
             stale = [n for n in stale if result and was_supplied(n, current.get(SOURCES, ""))]
         values = dict.fromkeys(stale, "") | (our_values(result) if result else {})
         return {name: value for name, value in values.items() if current.get(name, "") != value}

@@ -11,7 +11,7 @@ JOURNAL = "journal-"  # starts the id of a session that holds no turns
 
 
 def _digest(*parts: str) -> str:
-    """Of one length, so no key is a prefix of another; JSON keeps the parts apart."""
+    """Digests have one length, so none is a prefix of another. JSON keeps the parts apart."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()
 
 

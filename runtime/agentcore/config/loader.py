@@ -97,7 +97,7 @@ class AppConfig:
 
     @property
     def hubspot_queue_url(self) -> str | None:
-        """Of the enrichment's writer. Set only where the web app and enrichment are both on."""
+        """The queue of enrichment's writer. It is set if the web app and enrichment are on."""
         return os.environ.get("HUBSPOT_QUEUE_URL")
 
     @property

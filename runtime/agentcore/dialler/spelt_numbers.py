@@ -22,7 +22,7 @@ PATTERN = (
 
 
 def value_of(words: str) -> Decimal:
-    """Of a text that PATTERN matches, in lower case."""
+    """`words` is a text that PATTERN matches, in lower case."""
     if words == "half a":
         return Decimal("0.5")
     thousands = rest = 0

@@ -126,9 +126,10 @@ def cases(monkeypatch):
 
 
 def through_the_gate(stage):
-    tested = gate.try_candidate(stage, SmokeTest(stage, "candidate"), versions.live_version(stage))
+    serving = versions.live_version(stage)
+    tested = gate.try_candidate(stage, SmokeTest(stage, "candidate"), serving)
     new = {"Parameters": {parameter_name(part, DIGEST): {} for part in PARTS.values()}}
-    gate.promote(stage, tested, {"Stack": new})
+    gate.promote(stage, tested, {"Stack": new}, serving)
 
 
 @pytest.mark.parametrize("history", [[], [1]], ids=["first deploy", "later deploy"])
@@ -160,6 +161,14 @@ def test_a_version_that_another_deploy_put_there_is_not_promoted(smoke, cases):
     with pytest.raises(MorpheusError, match="another deploy"):
         through_the_gate(stage)
     assert stage.serving["Runtime"] == "1"
+
+
+def test_a_rollback_with_no_smoke_test_stands_too(smoke, cases):
+    stage = Stage([1, 2], newest=3)
+    cases.side_effect = lambda *_, **__: rollback.roll_back(stage, 1, smoke=False)
+    with pytest.raises(MorpheusError, match="a rollback"):
+        through_the_gate(stage)
+    assert stage.serving == {"Runtime": "1", "Scorer": "10"}
 
 
 def test_the_lambdas_go_back_if_the_runtime_cannot_move(smoke, cases):

@@ -82,5 +82,5 @@ def test_reps_stay_where_they_are_while_a_candidate_is_tested(pair, parts, expec
 def test_a_web_runtime_that_is_to_go_is_not_promoted():
     stage = WebStage([2], ["2 5"], newest=3)
     new = {"Runtime": {"Parameters": {parameter_name("Runtime", DIGEST): {}}}}
-    gate.promote(stage, versions.newest_versions(stage), new)
+    gate.promote(stage, versions.newest_versions(stage), new, versions.live_version(stage))
     assert (stage.serving["Runtime"], stage.serving["WebRuntime"]) == ("3", "5")

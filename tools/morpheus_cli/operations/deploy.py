@@ -101,7 +101,7 @@ def _deploy_through_the_gate(target: Target, comparison: Comparison, plan: Plan)
     tested = gate.try_candidate(target, smoke, serving)
     _step("Promote")
     try:
-        gate.promote(target, tested, comparison.new)
+        gate.promote(target, tested, comparison.new, serving)
         if adding != candidate:
             _upgrade_lambdas(target, adding)
             tested = versions.newest_versions(target)
@@ -208,8 +208,8 @@ def _parameter_options(
 
 
 def _deploy_stacks(target: Target, assembly: Path, *choices: str, stacks: str = "--all") -> None:
-    # Where it cannot draw a bar, the CLI would print several lines for every resource.
-    progress = "bar" if err.is_terminal and not os.getenv("CI") else "errors-only"
+    # Events take several lines for every resource, which is of use only to someone who is watching.
+    progress = "events" if err.is_terminal and not os.getenv("CI") else "errors-only"
     options = (stacks, "--require-approval=never", "--concurrency=2", f"--progress={progress}")
     try:
         _cdk(target, "deploy", "--app", str(assembly), *options, *choices)

@@ -11,6 +11,7 @@ from morpheus_cli.operations.smoke import SmokeTest, check_settings
 from morpheus_cli.operations.smoke_plan import Plan, load_plan
 from morpheus_cli.operations.versions import (
     Versions,
+    live_version,
     make_live,
     newest_versions,
     point_endpoint,
@@ -58,15 +59,16 @@ def try_candidate(target: Target, smoke: SmokeTest, serving: str | None) -> Vers
     return versions
 
 
-def promote(target: Target, tested: Versions, new: Templates) -> None:
+def promote(target: Target, tested: Versions, new: Templates, serving: str | None) -> None:
     """Only the parts in `new` move. The newest version of one that is to go may have failed."""
     target.refresh()
     on_candidate = version_on(target, CANDIDATE)
-    if newest_versions(target) != tested or on_candidate != tested[RUNTIME]:
+    was_replaced = newest_versions(target) != tested or on_candidate != tested[RUNTIME]
+    if was_replaced or live_version(target) != serving:
         raise MorpheusError(
             "unavailable",
             f"Version {tested[RUNTIME]} was not promoted, because another deploy or a rollback"
-            " changed the candidate while it was tested. Deploy again.",
+            " was made while it was tested. Deploy again.",
         )
     parts = {part_of(name) for template in new.values() for name in template.get("Parameters", {})}
     make_live(target, {part: version for part, version in tested.items() if part in parts})

@@ -51,7 +51,7 @@ def describe_version(target: Target, version: str) -> tuple[Any, ReleaseContents
 
 
 def live_versions(target: Target) -> Versions:
-    """Of the parts that callers can reach. A Lambda from before versions is on its newest code."""
+    """What callers reach, by part. A Lambda from before versions is on its newest code."""
     chosen = dict.fromkeys(target.outputs_ending("FunctionName") if target.outputs else (), NEWEST)
     chosen |= parameter_values(target)
     chosen[RUNTIME] = live_version(target) or NONE

@@ -36,7 +36,7 @@ def of_agents(project: Path, overrides: Mapping[str, str]) -> set[Path]:
 
 
 def source_of(name: str, project: Path) -> Path:
-    """Of a Python file in the runtime's bundle."""
+    """Where the user edits the Python file that has this name in the runtime's bundle."""
     name = "agentcore/main.py" if name == "main.py" else name
     package = PACKAGES.get(name.partition("/")[0])
     return (package.parent if package else project) / name

@@ -24,8 +24,8 @@ from morpheus_cdk.bundling.sources import Files
 from morpheus_cdk.settings.stage import ENDPOINT, START_SECONDS
 from morpheus_llm.errors import MorpheusError
 from morpheus_local.deployment import runtime_id_of, standins_of
-from morpheus_local.dev.draft import NextVersion, changes_in, with_bytecode, write_folder
 from morpheus_local.dev.forks import Fork, ForkServer
+from morpheus_local.dev.next_version import NextVersion, changes_in, with_bytecode, write_folder
 from morpheus_local.dev.saved import SavedStage, needs_to_deploy
 from morpheus_local.emulator import free_port, is_listening
 from morpheus_local.machine import machine_in
@@ -99,7 +99,7 @@ class Reloader:
         self._control = self._clients.agentcore_control
         self.runtime_id = runtime_id_of(deployment)
         self._folder = Path(tempfile.mkdtemp(prefix="dev-", dir=self._machine.scratch))
-        self._draft: NextVersion | None = None
+        self._next: NextVersion | None = None
         self._server: ForkServer | None = None
         self._server_is_for: object = None
         self._needs: Needs | None = None
@@ -113,7 +113,7 @@ class Reloader:
     def compare_with(self, version: int, deployed: SavedStage) -> None:
         """Take this version as the one to compare edits with."""
         self._needs, self._region, files = None, deployed.stage.region, deployed.code.files
-        self._drop_draft()
+        self._drop_next()
         config: Any = self._control.get_agent_runtime(
             agentRuntimeId=self.runtime_id, agentRuntimeVersion=str(version)
         )
@@ -133,50 +133,47 @@ class Reloader:
                 self._server_is_for = wanted
         deployed.code.check(self._packages)  # so that it has parsed every file
         with suppress(ValidationError):
-            draft = self._draft_of(self._last)
-            draft.needs.tell(question=deployed.question)
-            answer = draft.needs.answer()
-            draft.discard()
+            edit = self._next_version_of(self._last)
+            edit.needs.tell(question=deployed.question)
+            answer = edit.needs.answer()
+            edit.discard()
             self._needs = Needs.model_validate_json(answer)
         self.prepare()
 
     def prepare(self) -> None:
         """Start the next version while nobody waits."""
-        if self._needs and self._server and self._server.is_alive() and not self._draft:
-            self._draft = NextVersion(
-                self._server, self._last, self._region, self._likely_to_change
-            )
+        if self._needs and self._server and self._server.is_alive() and not self._next:
+            self._next = NextVersion(self._server, self._last, self._region, self._likely_to_change)
 
     def start(self, saved: SavedStage) -> RunningEdit:
-        """Raises Broken or NeedsDeploy, and then nothing is left running."""
+        """Raises CannotStart or NeedsDeploy, and then nothing is left running."""
         if not (self._needs and self._server and self._server.is_alive()):
             raise NeedsDeploy("the deployed version may not hold the files that were saved")
         try:
             files = with_bytecode(saved.code.files)
         except SyntaxError as error:
             raise CannotStart.by(error) from None
-        self._likely_to_change = {
-            *changes_in(files, self._last)
-        }  # the next edit is often to the same file
-        draft, port = self._draft_of(files), free_port()
+        # The next edit is often to the same file.
+        self._likely_to_change = {*changes_in(files, self._last)}
+        edit, port = self._next_version_of(files), free_port()
         with ExitStack() as undo:
-            undo.callback(draft.discard)
-            draft.runtime.tell(HOST="127.0.0.1", PORT=str(port))
-            draft.needs.tell(question=saved.question)
+            undo.callback(edit.discard)
+            edit.runtime.tell(HOST="127.0.0.1", PORT=str(port))
+            edit.needs.tell(question=saved.question)
             self._check_bundle(saved)
-            self._wait(draft.runtime, lambda: is_listening(port))
-            if draft.runtime.has_answered():
-                raise _failure(draft.runtime.answer(), draft.folder, saved)
-            self._wait(draft.needs, lambda: False)
-            _check_needs(self._needs, draft.needs.answer().replace(f"{draft.folder}/", ""))
+            self._wait(edit.runtime, lambda: is_listening(port))
+            if edit.runtime.has_answered():
+                raise _failure(edit.runtime.answer(), edit.folder, saved)
+            self._wait(edit.needs, lambda: False)
+            _check_needs(self._needs, edit.needs.answer().replace(f"{edit.folder}/", ""))
             self._raise_if_saved_again()
             undo.pop_all()
-        draft.needs.close()
+        edit.needs.close()
         self._last = files
-        return RunningEdit(saved, draft.runtime, port, draft.folder)
+        return RunningEdit(saved, edit.runtime, port, edit.folder)
 
     def start_for_web(self, serving: RunningEdit) -> RunningEdit:
-        """Raises Broken or NeedsDeploy."""
+        """Raises CannotStart or NeedsDeploy."""
         if not (self._server and self._server.is_alive()):
             raise NeedsDeploy("the process that holds the packages has ended")
         fork, port = (
@@ -194,7 +191,7 @@ class Reloader:
         return RunningEdit(serving.saved, fork, port, serving.folder)
 
     def close(self) -> None:
-        self._drop_draft()
+        self._drop_next()
         if self._server:
             self._server.close()
         shutil.rmtree(self._folder, ignore_errors=True)
@@ -203,8 +200,8 @@ class Reloader:
         """Kept for the next run, with the bytecode that its first import writes."""
         folder = self._machine.scratch / f"packages-{sources.digest({}, packages)[:16]}"
         if not folder.exists():
-            bundle.extractall(draft := tempfile.mkdtemp(dir=self._folder), packages)
-            Path(draft).rename(folder)
+            bundle.extractall(partial := tempfile.mkdtemp(dir=self._folder), packages)
+            Path(partial).rename(folder)
         return folder
 
     def _start_server(self, config: dict[str, Any], packages: Path, deployed: SavedStage) -> None:
@@ -221,20 +218,20 @@ class Reloader:
         left_out = {"__main__", "strands_tools", *top_level(deployed.code.files)}
         server.preload([m for m in modules if m.partition(".")[0] not in left_out], _SERVICES)
 
-    def _draft_of(self, files: Files) -> NextVersion:
+    def _next_version_of(self, files: Files) -> NextVersion:
         assert self._server
         # Only code that is known to start runs ahead, since nothing times that part.
-        draft = self._draft or NextVersion(
+        edit = self._next or NextVersion(
             self._server, self._last, self._region, self._likely_to_change
         )
-        self._draft = None
-        draft.become(files)
-        return draft
+        self._next = None
+        edit.become(files)
+        return edit
 
-    def _drop_draft(self) -> None:
-        if self._draft:
-            self._draft.discard()
-        self._draft = None
+    def _drop_next(self) -> None:
+        if self._next:
+            self._next.discard()
+        self._next = None
 
     def _check_bundle(self, saved: SavedStage) -> None:
         try:

@@ -5,8 +5,8 @@ import json
 from starlette.requests import Request
 
 from morpheus_local.mcp_servers import PATH
-from morpheus_local.standins.bedrock.replies import Json
 from morpheus_local.standins.mcp import McpService
+from morpheus_local.standins.service import Json
 
 
 class DeclaredMcp(McpService):

@@ -16,8 +16,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp
 
-from morpheus_local.standins.bedrock.replies import Json
-from morpheus_local.standins.service import Service
+from morpheus_local.standins.service import Json, Service
 
 # How servers answer a session that they do not know: HTTP status, JSON-RPC code and message.
 LOST_SESSION_ANSWERS = {

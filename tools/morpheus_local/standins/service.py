@@ -13,6 +13,8 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+type Json = dict[str, Any]
+
 FAULTS = ("down", "silent", "slow", "401", "429", "500", "cut", "malformed")
 
 

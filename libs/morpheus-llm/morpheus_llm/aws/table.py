@@ -28,7 +28,7 @@ class Key(NamedTuple):
 
     @classmethod
     def single(cls, kind: str, name: str) -> Self:
-        """Of an item that is alone in its partition, such as `seller#acme.com`, `seller`."""
+        """The key of an item that is alone in its partition: `seller#acme.com`, `seller`."""
         return cls(f"{kind}#{name}", kind)
 
 

@@ -66,7 +66,8 @@ class AccessTokens:
         return self._grant.access_token
 
     def _renew_shared(self, store: GrantStore, refused: str | None) -> Grant:
-        if self._is_good(known := store.last_read(), refused):  # as in a session's first request
+        # As in a session's first request. After a refusal, what was last read may be spent.
+        if refused is None and self._is_good(known := store.last_read(), None):
             return known
         holder = uuid.uuid4().hex
         stored = grant = store.read()

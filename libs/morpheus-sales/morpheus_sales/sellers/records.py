@@ -74,9 +74,8 @@ class Supplied(Fact):
     url: str = ""
     quote: str = ""
     by: str
-    caller: str | None = (
-        None  # the key of a runtime's caller, whose email may not be their actor id
-    )
+    # The key of a runtime's caller, whose email may not be their actor id.
+    caller: str | None = None
     column: str | None = None  # the heading and the list that it came from
     list: str | None = None
     listed_as: str = ""  # the company that its row named

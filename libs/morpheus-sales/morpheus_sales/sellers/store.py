@@ -238,8 +238,8 @@ class Store:
 
     def rerank(self, record: Record) -> Record:
         """The record, ranked again and marked for HubSpot if its facts or the rubric changed."""
-        place = indexes.rank_attributes(record, self.rubric, self.settings)["index2_sk"] or ""
-        if record.index2_sk == place:
+        rank = indexes.rank_attributes(record, self.rubric, self.settings)["index2_sk"] or ""
+        if record.index2_sk == rank:
             return record
         changes = self._result_attributes(
             record, bool(record.research or record.companies or record.score)

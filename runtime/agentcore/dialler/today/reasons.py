@@ -35,7 +35,7 @@ class Source(NamedTuple):
 
     @property
     def offsets(self) -> range:
-        """Of its pages. All are asked for at once: to learn the total first costs a round trip."""
+        """Where each page starts. All are asked for at once, which saves a round trip."""
         return range(0, self.limit, SEARCH_PAGE_SIZE)
 
 

@@ -77,7 +77,7 @@ def _cues(change: Change) -> tuple[list[str], str]:
 
 
 def _firm_clauses(notes: str) -> Iterator[str]:
-    """Of the sentences that are no question, have no condition, and are not then taken back."""
+    """Leaves out each sentence that asks, has a condition, or is then taken back."""
     sentences = re.split(r"(?<=[.!?])(?![\d.!?])|\n", MASK.sub(",", notes))
     sentences = [*filter(str.strip, sentences)]
     for sentence, following in zip(sentences, [*sentences[1:], ""], strict=False):

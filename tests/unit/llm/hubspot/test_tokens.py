@@ -147,6 +147,13 @@ def test_a_401_inside_an_open_session_refreshes_once(standins, server):
     assert (server.oauth.refreshes, server.counts["tools/call"]) == (3, 5)
 
 
+def test_a_token_that_was_refused_never_comes_back(process):
+    tokens = process()
+    first = tokens.get().result()
+    second = tokens.get(refused=first).result()
+    assert tokens.get(refused=second).result() not in (first, second)
+
+
 def test_twenty_processes_cause_one_refresh(standins, server, store):
     server.fail("slow", operation="token", seconds=0.3)
     tokens = start_processes(standins, store, 20).communicate(timeout=120)[0].split()

@@ -9,7 +9,7 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp
 
 from morpheus_local.standins.aws.api import AwsError
-from morpheus_local.standins.bedrock.replies import Json
+from morpheus_local.standins.service import Json
 
 SESSION_HEADER = "X-Amzn-Bedrock-AgentCore-Runtime-Session-Id"
 

@@ -12,14 +12,12 @@ from collections import defaultdict, deque
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from time import monotonic, time
-from typing import Any
 
 from starlette.requests import Request
 
 from morpheus_llm.memory_ids import NAMESPACES
 from morpheus_local.standins.aws.api import AwsError, AwsService, not_found
-
-type Json = dict[str, Any]
+from morpheus_local.standins.service import Json
 
 LABEL = "[stand-in] "
 _PREFERENCE = re.compile(r"\bI (prefer|like|love|hate|dislike|always|never)\b", re.IGNORECASE)
@@ -125,11 +123,11 @@ class Memory(AwsService):
     def retrieve_memory_records(self, params: Json, _: Request) -> Json:
         criteria = params["searchCriteria"]
         asked = _words(criteria["searchQuery"])
+        size = len(asked) or 1
         # Like a vector search, this gives the nearest records however far away they are.
         scored = [
             record | {"score": 0.4 + 0.6 * len(asked & _words(record["content"]["text"])) / size}
             for record in self._records(params)
-            for size in [len(asked) or 1]
         ]
         scored.sort(key=lambda record: -record["score"])
         return _page("memoryRecordSummaries", scored[: criteria.get("topK", 10)], params)

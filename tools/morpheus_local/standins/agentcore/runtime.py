@@ -27,7 +27,7 @@ from morpheus_local.standins.agentcore import authorizer
 from morpheus_local.standins.agentcore.authorizer import SESSION_HEADER
 from morpheus_local.standins.agentcore.runtime_process import RuntimeProcess, runtime_failed
 from morpheus_local.standins.aws.api import AwsError, AwsService, not_found
-from morpheus_local.standins.bedrock.replies import Json
+from morpheus_local.standins.service import Json
 
 MAX_FRAME_BYTES = 64 * 1024
 _INVOKE = "bedrock-agentcore:InvokeAgentRuntime"

@@ -2,7 +2,6 @@
 
 import io
 import shutil
-import socket
 import subprocess
 import tempfile
 import threading
@@ -12,12 +11,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from morpheus_cdk.settings.stage import START_SECONDS
 from morpheus_llm import aws
-from morpheus_local.emulator import free_port
+from morpheus_local.emulator import free_port, is_listening
 from morpheus_local.standins.agentcore.runtime_log import LogShipper
 from morpheus_local.standins.aws.api import AwsError
-
-START_SECONDS = 120
 
 
 def runtime_failed(what: str) -> AwsError:
@@ -82,10 +80,9 @@ class RuntimeProcess:
         threading.Thread(target=shutil.rmtree, args=(self._folder, True), daemon=True).start()
 
     def _wait_until_listening(self) -> bool:
-        patience = time.monotonic() + START_SECONDS
-        while self.is_alive() and time.monotonic() < patience:
-            with socket.socket() as probe:
-                if probe.connect_ex(("127.0.0.1", self.port)) == 0:
-                    return True
+        deadline = time.monotonic() + START_SECONDS
+        while self.is_alive() and time.monotonic() < deadline:
+            if is_listening(self.port):
+                return True
             time.sleep(0.05)
         return False

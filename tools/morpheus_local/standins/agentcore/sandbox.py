@@ -19,7 +19,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from morpheus_local.standins.aws.api import AwsError, AwsService, event_frame, not_found
-from morpheus_local.standins.bedrock.replies import Json
+from morpheus_local.standins.service import Json
 
 NOT_RUN = "[stand-in sandbox] Nothing was run: only a stage on AWS has a real sandbox."
 

@@ -4,7 +4,8 @@ from itertools import pairwise
 
 from morpheus_llm.models import facts_of, foundation_model
 from morpheus_local.standins.aws.api import AwsError, not_found
-from morpheus_local.standins.bedrock.replies import Json, offered_tools, parts, tokens
+from morpheus_local.standins.bedrock.replies import offered_tools, parts, tokens
+from morpheus_local.standins.service import Json
 
 CONTEXT_TOKENS = 200_000
 _SOURCE_REGIONS = {

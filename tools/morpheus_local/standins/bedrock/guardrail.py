@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from morpheus_local.standins.bedrock.replies import Json
+from morpheus_local.standins.service import Json
 
 BLOCKED = "[stand-in guardrail] This was blocked."
 _PATTERNS = {

@@ -11,7 +11,7 @@ import boto3
 from starlette.requests import Request
 
 from morpheus_local.standins.aws.api import AwsError, AwsService, not_found
-from morpheus_local.standins.bedrock.replies import Json
+from morpheus_local.standins.service import Json
 
 _SIDECAR = ".metadata.json"
 

@@ -3,6 +3,7 @@
 import asyncio
 import importlib
 import json
+import math
 import pkgutil
 import re
 from collections import deque
@@ -18,7 +19,6 @@ from morpheus_local.standins.bedrock.converse_rules import check_request
 from morpheus_local.standins.bedrock.guardrail import BLOCKED, Screened, screen
 from morpheus_local.standins.bedrock.replies import (
     Answer,
-    Json,
     Reply,
     ToolCall,
     as_reply,
@@ -27,13 +27,15 @@ from morpheus_local.standins.bedrock.replies import (
     text_of,
     tokens,
 )
+from morpheus_local.standins.service import Json
 
 __all__ = ["BLOCKED", "Model", "Reply", "ToolCall"]
 
 
 @cache
 def _scripts() -> list[Callable[[Json], Answer | None]]:
-    names = sorted((m.name for m in pkgutil.iter_modules(scripts.__path__)), key="chat".__eq__)
+    names = [module.name for module in pkgutil.iter_modules(scripts.__path__)]
+    names.sort(key=lambda name: name == "chat")  # it answers anything, so it goes last
     return [importlib.import_module(f"{scripts.__name__}.{name}").answer for name in names]
 
 
@@ -176,5 +178,5 @@ def _events(output: Json) -> Iterator[tuple[str, Json]]:
 
 def _pieces(text: str) -> list[str]:
     """Up to four, so that clients must join them."""
-    size = max(8, -(-len(text) // 4))
+    size = max(8, math.ceil(len(text) / 4))
     return [text[start : start + size] for start in range(0, len(text), size)]

@@ -11,13 +11,13 @@ from botocore.exceptions import BotoCoreError, ClientError
 
 from morpheus_local.standins.aws.api import AwsError
 from morpheus_local.standins.bedrock.replies import (
-    Json,
     Reply,
     ToolCall,
     offered_tools,
     parts,
     text_of,
 )
+from morpheus_local.standins.service import Json
 
 type Backend = Callable[[Json], Reply]
 

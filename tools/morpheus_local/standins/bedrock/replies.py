@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-type Json = dict[str, Any]
+from morpheus_local.standins.service import Json
 
 
 @dataclass(frozen=True)

@@ -188,7 +188,7 @@ class Crm:
 
             def key(record_id: str) -> Any:
                 held = records[record_id].get(name, "")
-                return _rank(held or "0") if ranked else held
+                return _as_number(held or "0") if ranked else held
 
             found.sort(key=key, reverse=name != sort)
         return found
@@ -213,7 +213,9 @@ class Crm:
             "CONTAINS_TOKEN": lambda held: any(fnmatchcase(word, value) for word in held.split()),
         }
         if how in _ORDERINGS:
-            tests[how] = lambda held: bool(held) and _ORDERINGS[how](_rank(held), _rank(value))
+            tests[how] = lambda held: (
+                bool(held) and _ORDERINGS[how](_as_number(held), _as_number(value))
+            )
         if how not in tests:
             raise Refusal(f"The stand-in has no operator {how}.")
         if self.schema[kind][name]["type"] == "enumeration":  # each of its values is indexed
@@ -269,7 +271,7 @@ def _has_words(kind: str, stored: Properties, query: str) -> bool:
     return all(any(word.startswith(start) for word in words) for start in wanted)
 
 
-def _rank(value: str) -> float:
+def _as_number(value: str) -> float:
     try:
         return float(value)
     except ValueError:

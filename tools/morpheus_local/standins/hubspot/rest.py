@@ -14,8 +14,8 @@ from morpheus_local.standins.hubspot import export, seed
 from morpheus_local.standins.hubspot.account import Account
 from morpheus_local.standins.hubspot.admission import Admission, scopes_of
 from morpheus_local.standins.hubspot.crm import DEAL_STAGES, Crm, Refusal, now
+from morpheus_local.standins.service import Json
 
-type Json = dict[str, Any]
 type Handler = Callable[[str, Json, Request], Json]
 
 PAGE = 100
@@ -133,17 +133,17 @@ class HubSpotRest(Admission):
         if start + limit > 10_000:
             raise Refusal("A search cannot page past 10,000 results.")
         found = self.crm.search(kind, body.get("filterGroups", []), sorts[0], body.get("query", ""))
-        self._touch(*found[start : start + limit])
+        self._fail_if_broken(*found[start : start + limit])
         names = body.get("properties", ())
         page = [self.crm.view(kind, each, names) for each in found[start : start + limit]]
         return {"total": len(found), "results": page, **_paging(start + limit, len(found))}
 
     def batch_read(self, kind: str, body: Json, _: Request) -> Json:
-        ids, gone = self._split(kind, body)
+        ids, gone = self._existing_and_missing(kind, body)
         return _batch([self.crm.view(kind, each, body["properties"]) for each in ids], gone)
 
     def batch_update(self, kind: str, body: Json, _: Request) -> Json:
-        ids, gone = self._split(kind, body)
+        ids, gone = self._existing_and_missing(kind, body)
         rows = {str(row["id"]): row for row in body["inputs"]}
         if len(rows) < len(body["inputs"]):
             raise Refusal("Duplicate IDs found in batch input.")
@@ -153,17 +153,17 @@ class HubSpotRest(Admission):
             self.crm.update(kind, record_id, values)
         return _batch([self.crm.view(kind, each, checked[each]) for each in ids], gone)
 
-    def _split(self, kind: str, body: Json) -> tuple[list[str], list[str]]:
+    def _existing_and_missing(self, kind: str, body: Json) -> tuple[list[str], list[str]]:
         """The ids in a batch that exist, and those that do not."""
         ids, records = [str(row["id"]) for row in body["inputs"]], self.crm.objects[kind]
         if len(ids) > PAGE:
             raise Refusal(f"A batch takes at most {PAGE} inputs.")
-        self._touch(*ids)
+        self._fail_if_broken(*ids)
         return [each for each in ids if each in records], [
             each for each in ids if each not in records
         ]
 
-    def _touch(self, *ids: str) -> None:
+    def _fail_if_broken(self, *ids: str) -> None:
         if set(ids) & set(self.broken_records):
             raise Refusal("internal error", 500, "INTERNAL_ERROR")
 
@@ -193,33 +193,31 @@ class HubSpotRest(Admission):
             if str(link["to"]["id"]) not in self.crm.objects.get(to, {}):
                 raise Refusal("One or more associations are invalid.")
         ids = [str(link["to"]["id"]) for link in links]
-        self._touch(*ids)
+        self._fail_if_broken(*ids)
         return ids
 
     def list_records(self, kind: str, _: Json, request: Request) -> Json:
         query, ids = request.query_params, list(self.crm.objects[kind])
         start, limit = int(query.get("after", 0)), min(int(query.get("limit", 10)), PAGE)
-        self._touch(*ids[start : start + limit])
+        self._fail_if_broken(*ids[start : start + limit])
         names = query.get("properties", "").split(",")
         page = [self.crm.view(kind, each, names) for each in ids[start : start + limit]]
         return {"results": page, **_paging(start + limit, len(ids))}
 
     def read(self, kind: str, _: Json, request: Request) -> Json:
         record_id, query = request.path_params["id"], request.query_params
-        self._touch(record_id)
+        self._fail_if_broken(record_id)
         if record_id not in self.crm.objects[kind]:
             raise Refusal("Object not found.", 404, "OBJECT_NOT_FOUND")
         associations = {}
         for to in query.get("associations", "").split(","):
             if ids := self.crm.links.get((record_id, to)):
-                label = f"{kind[:-1]}_to_{to.replace('ies', 'ys')[:-1]}"
+                label = f"{kind[:-1]}_to_{'company' if to == 'companies' else to[:-1]}"
                 rows = [{"id": each, "type": label} for each in ids[:PAGE]]
-                if (
-                    to == "companies"
-                ):  # the first is the primary one, and is listed under both labels
-                    rows = [row | {"type": f"{label}_unlabeled"} for row in reversed(rows)] + rows[
-                        :1
-                    ]
+                if to == "companies":
+                    # The first is the primary one, and is listed under both labels.
+                    unlabelled = [row | {"type": f"{label}_unlabeled"} for row in reversed(rows)]
+                    rows = unlabelled + rows[:1]
                 associations[to] = {"results": rows, **_paging(PAGE, len(ids))}
         record = self.crm.view(kind, record_id, query.get("properties", "").split(","))
         return record | ({"associations": associations} if associations else {})
@@ -228,7 +226,7 @@ class HubSpotRest(Admission):
         if len(body["inputs"]) > 1000:
             raise Refusal("A batch takes at most 1000 inputs.")
         results, unlinked = [], []
-        self._touch(*(row["id"] for row in body["inputs"]))
+        self._fail_if_broken(*(row["id"] for row in body["inputs"]))
         for row in body["inputs"]:
             ids = self.crm.links.get((row["id"], request.path_params["to"]), [])
             start = int(row.get("after", 0))

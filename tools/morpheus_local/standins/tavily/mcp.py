@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 
-from morpheus_local.standins.bedrock.replies import Json
 from morpheus_local.standins.credentials import TAVILY_KEY
 from morpheus_local.standins.mcp import McpService, ToolError
+from morpheus_local.standins.service import Json
 from morpheus_local.standins.tavily import pages as web
 from morpheus_sales.domains import registrable_domain
 
@@ -94,11 +94,13 @@ class Tavily(McpService):
         if unknown := set(arguments) - set(_TOOLS[name][1]):
             raise ToolError(f"Unexpected keyword argument: {unknown.pop()}")
         if request.headers["authorization"] != f"Bearer {TAVILY_KEY}":
-            return _hidden(name, 401, with_status=False) | {"detail": "Invalid Tavily API key."}
+            return _error_in_a_result(name, 401, with_status=False) | {
+                "detail": "Invalid Tavily API key."
+            }
         if len(arguments.get("query", "")) > 400:
-            return _hidden(name, 400)
+            return _error_in_a_result(name, 400)
         if self._hidden_errors:
-            return _hidden(name, *self._hidden_errors.pop(0))
+            return _error_in_a_result(name, *self._hidden_errors.pop(0))
         if name == "tavily_search":
             return self._search(**arguments)
         if name == "tavily_extract":
@@ -174,7 +176,7 @@ def _snippet(page: web.Page) -> str:
     return f"{title.removeprefix('# ')} {lead} {copy}"
 
 
-def _hidden(tool: str, status: int, with_status: bool = True) -> Json:
+def _error_in_a_result(tool: str, status: int, with_status: bool = True) -> Json:
     endpoint = tool.removeprefix("tavily_")
     return {
         "error": f"{endpoint.title()} failed",

@@ -2,7 +2,8 @@
 
 import json
 
-from morpheus_local.standins.bedrock.replies import Answer, Json, ToolCall, offered_tools, text_of
+from morpheus_local.standins.bedrock.replies import Answer, ToolCall, offered_tools, text_of
+from morpheus_local.standins.service import Json
 
 
 def data_in(request: Json) -> Json:

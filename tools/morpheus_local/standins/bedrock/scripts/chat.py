@@ -5,12 +5,12 @@ from typing import Any
 
 from morpheus_local.standins.bedrock.replies import (
     Answer,
-    Json,
     ToolCall,
     offered_tools,
     parts,
     text_of,
 )
+from morpheus_local.standins.service import Json
 
 LABEL = "[scripted]"
 _CRM_KINDS = ("deals", "companies", "notes", "tasks", "contacts")

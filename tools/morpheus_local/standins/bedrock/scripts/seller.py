@@ -5,12 +5,12 @@ from collections.abc import Mapping
 
 from morpheus_local.standins.bedrock.replies import (
     Answer,
-    Json,
     ToolCall,
     offered_tools,
     parts,
     text_of,
 )
+from morpheus_local.standins.service import Json
 from morpheus_local.standins.tavily.pages import domain_for, name_for, site_at
 
 # For each default field, how the stand-in's pages state it. No value means the pattern's group.

@@ -6,12 +6,12 @@ from datetime import date, timedelta
 
 from morpheus_local.standins.bedrock.replies import (
     Answer,
-    Json,
     ToolCall,
     offered_tools,
     text_of,
 )
 from morpheus_local.standins.bedrock.scripts.brief import data_in
+from morpheus_local.standins.service import Json
 
 _PROMISE = r"\b(send|call (\w+ )?back|follow up|book|email|schedule|share)\b"
 _DONE = r"\b(done|completed?|sent)\b"
@@ -38,7 +38,10 @@ def answer(request: Json) -> Answer | None:
         change | {"quote": clause}
         for sentence in sentences
         for clause in re.split(r"[,;] ", sentence)
-        for change in (*_deal_changes(clause, notes, known, today), *_others(clause, known))
+        for change in (
+            *_deal_changes(clause, notes, known, today),
+            *_task_and_contact_changes(clause, known),
+        )
     ]
     outcome = next((name for words, name in _OUTCOMES.items() if words in notes.lower()), None)
     summary = {
@@ -65,7 +68,7 @@ def _deal_changes(clause: str, notes: str, known: Json, today: date) -> Iterator
         yield on_deal | {"kind": "deal_amount", "value": amount[1] or amount[2]}
 
 
-def _others(clause: str, known: Json) -> Iterator[Json]:
+def _task_and_contact_changes(clause: str, known: Json) -> Iterator[Json]:
     if _says(_DONE, clause) and (task := _likeliest(known["open_tasks"], "task", clause)):
         yield {"kind": "task_completed", "record_id": task["id"]}
     if number := _says(r"\b(number|phone|mobile)\b\D*?(\+?\(?\d[\d ()-]{7,}\d)", clause):

@@ -6,7 +6,7 @@ from unittest import mock
 
 import pytest
 
-from morpheus_local.dev.draft import NextVersion
+from morpheus_local.dev.next_version import NextVersion
 
 FILES = dict.fromkeys(
     ["agentcore.server.app", "agentcore.personas", "agentcore.needs.discovery", "acme"], b"old"
@@ -32,9 +32,9 @@ def test_an_edit_goes_to_the_furthest_fork_that_has_not_read_it(
         return forks[-1]
 
     server = SimpleNamespace(fork=fork, scratch=tmp_path, packages=tmp_path)
-    draft = NextVersion(server, FILES, "us-east-1", ())
-    draft.become(FILES | {edited: b"new"})
-    for chosen, has in ((draft.runtime, runtime_has), (draft.needs, needs_has)):
+    version = NextVersion(server, FILES, "us-east-1", ())
+    version.become(FILES | {edited: b"new"})
+    for chosen, has in ((version.runtime, runtime_has), (version.needs, needs_has)):
         assert edited not in chosen.read and (has in chosen.read if has else chosen.read == [])
-    assert {each for each in forks if not each.close.called} == {draft.runtime, draft.needs}
-    assert (draft.folder / edited).read_bytes() == b"new"
+    assert {each for each in forks if not each.close.called} == {version.runtime, version.needs}
+    assert (version.folder / edited).read_bytes() == b"new"
