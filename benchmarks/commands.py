@@ -40,7 +40,6 @@ class Commands:
     def __init__(self, scratch):
         self.scratch = Path(scratch)
         self.env = os.environ | {"MORPHEUS_HOME": scratch}
-        self.env.pop("PYTHONDONTWRITEBYTECODE", None)
 
     def run(self, *args):
         ran = subprocess.run([MORPHEUS, *args], env=self.env, capture_output=True, text=True)

@@ -108,7 +108,6 @@ def measure():
         folder = Path(scratch)
         project, files = make_project(folder)
         os.environ.update(MORPHEUS_HOME=str(folder / "home"), PYTHONPATH=str(folder / "source"))
-        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 
         def morpheus(*args):
             done = subprocess.run([MORPHEUS, *args], cwd=project, check=True, capture_output=True)

@@ -36,6 +36,7 @@ SESSION_HEADER = "X-Amzn-Bedrock-AgentCore-Runtime-Session-Id"
 for name in [name for name in os.environ if name.startswith(("AWS_", "MORPHEUS_"))]:
     if not name.startswith(("MORPHEUS_ARM64", "MORPHEUS_CACHE", "MORPHEUS_SCREENSHOTS")):
         del os.environ[name]
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each subprocess would compile its libraries
 os.environ.update(
     AWS_ACCESS_KEY_ID="testing",
     AWS_SECRET_ACCESS_KEY="testing",

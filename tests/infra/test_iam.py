@@ -36,7 +36,7 @@ WORKER = LAMBDA | {"sqs:(ReceiveMessage|DeleteMessage|GetQueueAttributes)": POLL
 REASONS = {
     "Agents": {
         "logs:.*": "AgentCore and the tracing distro write the runtime's logs.",
-        "xray:.*|cloudwatch:PutMetricData": "The tracing distro exports spans and metrics.",
+        "xray:.*|cloudwatch:PutMetricData": "For tracing, as in AWS's own role for runtimes.",
         "s3:GetObject": "AgentCore fetches the code zip.",
         "kms:DescribeKey": "Memory checks the key on the caller's behalf.",
         "bedrock:InvokeModel": "Nova Sonic's stream does not go through botocore.",

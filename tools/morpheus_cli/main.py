@@ -1,7 +1,5 @@
 """The `morpheus` command: gathers the commands, and turns failures into one line."""
 
-import atexit
-import gc
 import sys
 from importlib import import_module
 
@@ -32,8 +30,6 @@ for panel, modules in PANELS.items():
 
 
 def main(args: list[str] | None = None) -> None:
-    gc.set_threshold(100_000)  # imports make many objects, and little garbage
-    atexit.register(gc.freeze)  # or Python would spend a fifth of a second on them as it ends
     args = sys.argv[1:] if args is None else args
     try:
         app(args, prog_name="morpheus")

@@ -170,7 +170,7 @@ def mismatch_reason(seller: Seller, research: Research) -> str | None:
         return None
     return (
         f"{site} is run by {owner}, not {listed}. Correct the name or the website,"
-        " or confirm it with `morpheus correct --owner`."
+        " or confirm them with `morpheus correct WEBSITE --owner NAME`."
     )
 
 

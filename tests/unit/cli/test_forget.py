@@ -48,7 +48,9 @@ def test_forget_erases_all_that_each_caller_stored_and_nobody_elses(stored):
     for done, flags in enumerate(CALLERS, 1):
         ran = morpheus("forget", *flags, "--stage", "dev", "--yes", "--json")
         erased = {"turns": 3, "memories": 0, "drafts": 1, "requests": 4, "feedback": 1}
-        assert ran.json["erased"] == erased | ({"signatures": 0} if "--actor" in flags else {})
+        assert ran.json["erased"] == erased | (
+            {"names_on_corrections": 0} if "--actor" in flags else {}
+        )
         left, (turns, items) = len(CALLERS) - done, stored()
         kinds = Counter(item["pk"]["S"].partition("#")[0] for item in items)
         assert (turns, kinds["wrapup"], kinds["request"]) == (3 * left, 3 * left, 4 * left)

@@ -472,3 +472,9 @@ def test_a_column_outlasts_a_correction_and_a_row_about_another_company(enrich, 
     morpheus("correct", ACME, "employees=50")
     morpheus("correct", ACME, "employees=")
     assert pipeline[ACME].facts(pipeline.settings)["employees"].value == 44
+
+
+def test_a_name_that_fits_two_lists_is_refused_with_both(enrich):
+    for name in ("sellers.csv", "sellers.txt"):
+        assert enrich(CONTACTS[:2], name=name).code == 0
+    assert "sellers.csv or sellers.txt" in morpheus("results", "--list", "sellers").stderr

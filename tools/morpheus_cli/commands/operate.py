@@ -124,6 +124,6 @@ def forget(
         erased = forget_session(target, tenant, session)
     else:
         erased = {"items": forget_seller(target, str(seller))}
-    counts = ", ".join(f"{count} {kind}" for kind, count in erased.items())
+    counts = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in erased.items())
     hint = " Check the spelling and --tenant. A session that named an actor goes with --actor."
     report(f"Erased {counts}.{'' if any(erased.values()) else hint}", as_json, erased=erased)

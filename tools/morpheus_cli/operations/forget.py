@@ -28,7 +28,7 @@ def forget_actor(target: Target, tenant_id: str | None, actor_id: str) -> dict[s
     for spelling in memory_ids.spellings_of(actor_id):
         erased.update(_erase(target, tenant_id, spelling, ""))
         caller = memory_ids.actor_key(tenant_id, spelling)
-        erased.update(signatures=erase_author(target.table, caller, spelling))
+        erased.update(names_on_corrections=erase_author(target.table, caller, spelling))
     return dict(erased)
 
 

@@ -145,7 +145,7 @@ class SmokeTest:
             if not self._is_no_fault_of_this_version(probe, fault):
                 remedy = _remedy(probe) if self.plan and not probe.is_chat else ""
                 raise MorpheusError(fault.code, f"{probe.name}: {fault}{remedy}")
-            if fault.message.startswith("workflow: use one of"):
+            if fault.message.startswith(("workflow: use one of", "Unknown persona")):
                 return [f"{probe.name} is not in this version, so its callers get an error."]
             if probe.is_declared and fault.code == "invalid_input":
                 return []

@@ -83,7 +83,10 @@ def find_list(table: Table, name: str) -> SellerList:
     found = found or [each for each in close if PurePath(each.name).stem == name]
     if not found and (newer := unreadable(table, name)):
         raise MorpheusError("not_configured", newer[0])
-    if len(found) != 1:
+    if len(found) > 1:
+        names = " or ".join(each.name for each in found)
+        raise MorpheusError("invalid_input", f"Several lists are named {name}. Give {names}.")
+    if not found:
         raise MorpheusError("invalid_input", f"No list is named {name}. See `morpheus lists`.")
     return found[0]
 

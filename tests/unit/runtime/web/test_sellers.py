@@ -143,7 +143,7 @@ def test_forgetting_an_actor_takes_their_email_off_their_corrections(
         ran = morpheus(
             "forget", "--actor", BOB, "--tenant", tenant, "--stage", "dev", "-y", "--json"
         )
-        assert ran.json["erased"]["signatures"] == signatures
+        assert ran.json["erased"]["names_on_corrections"] == signatures
     pipeline.sweep()
     pipeline.write()
     assert BOB not in str([pipeline.items(), crm.objects["companies"][company]])
