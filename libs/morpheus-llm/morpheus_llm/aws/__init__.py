@@ -48,13 +48,13 @@ class UnreadableReply(BotoCoreError):
     fmt = "The reply to {operation} is not JSON. Try again."
 
 
-def _refuse_unreadable(http_response: Any, model: Any, **_: Any) -> None:
+def _refuse_unreadable(operation_model: Any, response_dict: dict[str, Any], **_: Any) -> None:
     """botocore takes such a reply for an empty one, which reads as "no such item" or "stored"."""
-    is_stream = model.has_streaming_output or model.has_event_stream_output
-    if is_stream or "json" not in model.service_model.resolved_protocol:
-        return
-    if http_response.status_code < 300 and http_response.content.lstrip()[:1] not in (b"", b"{"):
-        raise UnreadableReply(operation=model.name)
+    body, protocol = response_dict["body"], operation_model.service_model.resolved_protocol
+    should_be_json = isinstance(body, bytes) and "json" in protocol  # and not a stream
+    succeeded = response_dict["status_code"] < 300
+    if succeeded and should_be_json and body.lstrip()[:1] not in (b"", b"{"):
+        raise UnreadableReply(operation=operation_model.name)
 
 
 class _Service[T]:
@@ -117,7 +117,7 @@ class Clients:
     def _make(self, service: str) -> Any:
         address, config = self._endpoint_of(service), Config(**self._config)
         client = self.session.client(service, endpoint_url=address, config=config)
-        client.meta.events.register("after-call", _refuse_unreadable)
+        client.meta.events.register("before-parse", _refuse_unreadable)
         return client
 
     def configured(self, **config: Any) -> "Clients":
