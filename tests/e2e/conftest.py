@@ -26,7 +26,7 @@ class Local:
         for name in ("app.py", "cdk.json"):
             shutil.copy(CHECKOUT / name, self.project)
         self.env = {**os.environ, "MORPHEUS_HOME": str(folder / "home"), "COLUMNS": "160"}
-        self.command = [sys.executable, "-m", "morpheus_cli"]
+        self.command = [sys.executable, "-c", "from morpheus_cli.main import main; main()"]
 
     def morpheus(self, *args, input="", env=None):
         """Run the command as a user would. Returns `.code`, `.stdout`, `.stderr` and `.json`."""

@@ -67,6 +67,7 @@ def test_a_draft_is_edited_and_only_ticked_changes_are_made(sign_in, crm):
 
 def test_a_follow_up_question_and_a_thumb(sign_in, morpheus):
     rita, comment = sign_in(path=AMARA), f"Too long {uuid.uuid4()}"
+    rita.sees("Why today")  # the queue loads after a screen pop too
     rita.button("Thumb down for this brief").click()
     rita.field("What was wrong?").fill(comment)
     rita.page.keyboard.press("Enter")
