@@ -47,9 +47,10 @@ class Commands:
         assert ran.returncode == 0 or (args[0] == "eval" and "passed" in ran.stdout), ran.stderr
         return ran
 
-    def timed(self, *args, runs=3, label=None):
+    def timed(self, *args, runs=3, label=None, pause=0):
         times = []
         for _ in range(runs):
+            time.sleep(pause)
             started = time.perf_counter()
             self.run(*args)
             times.append(time.perf_counter() - started)
@@ -73,7 +74,7 @@ def without_a_stage(commands):
 
 def for_reps(commands):
     timed = commands.timed
-    yield timed("today", "--actor", RITA)
+    yield timed("today", "--actor", RITA, pause=1)  # or it would wait its turn at HubSpot
     yield timed("brief", PHONE)
     yield timed("chat", "Search the playbook for pricing")
     yield timed("chat", "word " * 9000, label="`chat`, 45,000 characters")

@@ -4,7 +4,6 @@ Both sides use the same stand-ins and warm clients. Ours also reads the score an
 """
 
 import json
-import logging
 import os
 import statistics
 import time
@@ -16,7 +15,6 @@ from typing import Any
 from unittest import mock
 from uuid import uuid4
 
-from moto.server import ThreadedMotoServer
 from strands import Agent, tool
 from strands.models import BedrockModel
 
@@ -35,6 +33,7 @@ from morpheus_local.standins.bedrock.replies import ToolCall
 from morpheus_local.standins.credentials import HUBSPOT_KEY
 from morpheus_local.standins.server import StandIns
 from tests.conftest import create_state
+from tests.moto_server import serving_moto
 
 MODEL_SECONDS = 0.5
 CRM_SECONDS = 0.08
@@ -73,12 +72,9 @@ def measure() -> list[tuple[str, float, float, str]]:
 
 @contextmanager
 def _stage() -> Iterator[StandIns]:
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    moto = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
-    moto.start()
-    url = "http://{}:{}".format(*moto.get_host_and_port())
     config = load_config()
     with (
+        serving_moto() as url,
         StandIns() as standins,
         mock.patch.dict(os.environ, standins.aws_env, AWS_ENDPOINT_URL=url),
     ):
@@ -98,7 +94,6 @@ def _stage() -> Iterator[StandIns]:
         finally:
             config.__dict__.clear()
             aws.clients.cache_clear()
-            moto.stop()
 
 
 def _ask(workflow: str, input: dict[str, str], emit: Any = None) -> Any:

@@ -1,6 +1,5 @@
 """A turn with one MCP call, through the runtime's bundle and through `plain_runtime.py`."""
 
-import logging
 import os
 import shutil
 import tempfile
@@ -12,12 +11,12 @@ from pathlib import Path
 from statistics import median
 from uuid import uuid4
 
-from moto.server import ThreadedMotoServer
-
+from morpheus_cdk.settings.stage import MALLOC_SETTINGS
 from morpheus_llm import aws
 from morpheus_llm.memory.session import SessionMemory
 from morpheus_local.standins.control import standins_process
 from tests.conftest import MEMORY_ID, create_state
+from tests.moto_server import serving_moto
 from tests.runtime_process import running, unpack_bundle
 
 DELAYS = {"memory": 0.02, "hubspot_mcp": 0.08}
@@ -107,11 +106,11 @@ def cold_starts(folder, env):
 
 @contextmanager
 def prepared():
-    logging.getLogger("werkzeug").setLevel(logging.ERROR)
-    moto = ThreadedMotoServer("127.0.0.1", port=0, verbose=False)
-    moto.start()
-    with standins_process() as standins, tempfile.TemporaryDirectory() as folder:
-        url = "http://{}:{}".format(*moto.get_host_and_port())
+    with (
+        serving_moto() as url,
+        standins_process() as standins,
+        tempfile.TemporaryDirectory() as folder,
+    ):
         os.environ.update(standins.aws_env, AWS_ENDPOINT_URL=url)
         aws.clients.cache_clear()
         standins["memory"].set("rate_limits", False)
@@ -122,7 +121,6 @@ def prepared():
         with running(folder, env, bytecode=False) as runtime:
             turn(runtime)  # stores an access token
         yield standins, folder, env
-    moto.stop()
 
 
 def measure():
@@ -131,7 +129,8 @@ def measure():
         for service, seconds in DELAYS.items():
             standins[service].delay = seconds
         rows = list(cold_starts(folder, env))
-        with running(folder, env) as ours, running(folder, env, SCRIPTS[1]) as plain:
+        as_deployed = env | MALLOC_SETTINGS
+        with running(folder, as_deployed) as ours, running(folder, env, SCRIPTS[1]) as plain:
             for runtime in (ours, plain, ours, plain):
                 turn(runtime)
             rows += warm_turns((ours, plain), sessions)

@@ -7,9 +7,9 @@ import string
 import tempfile
 import time
 from pathlib import Path
+from unittest import mock
 
 from agentcore.config.loader import load_config
-from agentcore.config.settings import RuntimeSettings
 from agentcore.session import SessionContext
 from agentcore.tools import SubAgentConfig, make_sub_agent_tool, warm_up
 
@@ -27,7 +27,10 @@ def measure() -> list[tuple[str, float, float | None, str]]:
         return " ".join(draw.choices(words, cum_weights=weights, k=length))
 
     config = load_config()
-    with tempfile.TemporaryDirectory() as root, config.describing(RuntimeSettings(), (Path(root),)):
+    with (
+        tempfile.TemporaryDirectory() as root,
+        mock.patch.object(config, "corpora_dirs", (Path(root),)),
+    ):
         for number in range(FILES):
             owner = f"tenants/{number % 10}" if number % 2 else "shared"
             path = Path(root, "large", owner, f"{number}.md")
@@ -39,7 +42,7 @@ def measure() -> list[tuple[str, float, float | None, str]]:
         indexing = time.perf_counter() - started
         search = make_sub_agent_tool(
             SubAgentConfig("search", "Search.", "large"),
-            ctx=SessionContext.anonymous("1", "sales_rep"),
+            ctx=SessionContext("1", None, "session", "sales_rep"),
         )
 
         def p99(query_words: int) -> float:

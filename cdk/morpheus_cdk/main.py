@@ -17,12 +17,18 @@ from morpheus_llm.errors import MorpheusError
 if TYPE_CHECKING:
     from morpheus_cdk.app import Extend
 
+# CDK's template linter is WebAssembly that runs once. Node would spend seconds optimising it, and
+# wait for that before it exits. NODE_OPTIONS does not take V8's flag itself.
+_NO_WASM_OPTIMISER = (
+    "--import=data:text/javascript,"
+    "import{setFlagsFromString}from'v8';setFlagsFromString('--wasm-tiering-budget=2000000000')"
+)
+
 
 def main(project: Path, extend: "Extend | None" = None) -> None:
     """`extend` gets the Morpheus construct, to add resources, grants and values to."""
     gc.disable()  # a short process whose imports make millions of objects, and no garbage
-    # Node would otherwise spend seconds, on four threads, optimising code that CDK runs once.
-    os.environ["NODE_OPTIONS"] = f"--v8-pool-size=1 {os.getenv('NODE_OPTIONS', '')}"
+    os.environ["NODE_OPTIONS"] = f"{_NO_WASM_OPTIMISER} {os.getenv('NODE_OPTIONS', '')}"
     try:
         # Before CDK is imported, which takes seconds, so that a bad setting is refused at once.
         stage = stage_from_context(_cli_context(), os.environ, project)
