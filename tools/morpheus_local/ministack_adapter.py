@@ -6,25 +6,18 @@ of ministack's that we depend on is in these ministack_*.py files, so its versio
 
 import asyncio
 import gc
-import hashlib
 import json
 import os
 import re
 import runpy
-import shutil
 import signal
-import subprocess
 import sys
-import tempfile
 import threading
 import time
 import urllib.request
 import uuid
-import zipfile
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from types import SimpleNamespace
 from typing import Any
 
 type Json = dict[str, Any]
@@ -52,7 +45,6 @@ REPLACED_BY = {
     "ResourcePolicy": {"ResourceArn"},
 }
 BUSY = re.compile(rb"<StackStatus>(?!REVIEW)\w+_IN_PROGRESS<")
-OUR_CODE = ("enrichment/", "morpheus_")  # how its files' names start, in a Lambda's zip
 STRATEGY_KINDS = {"SEMANTIC": "facts", "USER_PREFERENCE": "preferences"}
 
 
@@ -319,48 +311,6 @@ def answering_once_the_stack_is_done(stock: Callable[..., Any]) -> Callable[...,
     return handle
 
 
-KEPT_COPIES = 8  # each change of the Lambdas' packages makes new ones
-
-
-class UnpackedOnce(zipfile.ZipFile):
-    """ministack would unpack thousands of files for each of a Lambda's workers.
-
-    Here a worker gets our code, and links to one copy of the packages, which later stages use too.
-    """
-
-    kept_in: Path
-    unpacking = threading.Lock()
-
-    def extractall(self, path: Any = None, *_: Any, **__: Any) -> None:
-        names = self.namelist()
-        packages = [name for name in names if "/" in name and not name.startswith(OUR_CODE)]
-        contents = repr([(name, self.getinfo(name).CRC) for name in packages])
-        # A Lambda of the user's own may change with each edit, so it goes when the stage does.
-        is_ours = any(name.startswith(OUR_CODE) for name in names)
-        shared = Path(
-            self.kept_in if is_ours else tempfile.gettempdir(),
-            hashlib.sha256(contents.encode()).hexdigest(),
-        )
-        with self.unpacking:
-            if not shared.exists():
-                self._unpack_to(shared)
-            shared.touch()
-            for old in sorted(self.kept_in.glob("?" * 64), key=os.path.getmtime)[:-KEPT_COPIES]:
-                shutil.rmtree(old, ignore_errors=True)
-        super().extractall(path, {*names} - {*packages})
-        for folder in {name.partition("/")[0] for name in packages}:
-            Path(path, folder).symlink_to(shared / folder)
-
-    def _unpack_to(self, folder: Path) -> None:
-        """In another process, so that requests are served meanwhile."""
-        folder.parent.mkdir(exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            command = [sys.executable, "-m", "zipfile", "-e", str(self.filename), f"{scratch}/all"]
-            subprocess.run(command, check=True, stdin=subprocess.DEVNULL)
-            with suppress(OSError):  # another local stage was quicker
-                Path(scratch, "all").rename(folder)
-
-
 def end_with_the_host() -> None:
     os.read(0, 1)
     os.killpg(0, signal.SIGKILL)
@@ -370,9 +320,7 @@ def main() -> None:
     gc.set_threshold(100_000)  # imports make many objects, and little garbage
     packages = sys.argv.pop()
     sys.path.append(packages)  # and not PYTHONPATH, which Lambda functions would inherit
-    UnpackedOnce.kept_in = Path(packages).with_name("lambda-packages")
     from ministack import app
-    from ministack.core import lambda_runtime
     from ministack.services import cloudformation
     from ministack.services.cloudformation import provisioners, stacks
 
@@ -393,8 +341,9 @@ def main() -> None:
     for name, handler in AGENTCORE.items():
         handlers[f"AWS::BedrockAgentCore::{name}"] = handler
         provisioners._REPLACING_PROPERTIES[f"AWS::BedrockAgentCore::{name}"] = REPLACED_BY[name]
-    lambda_runtime.zipfile = SimpleNamespace(**vars(zipfile) | {"ZipFile": UnpackedOnce})
     cloudformation.handle_request = answering_once_the_stack_is_done(cloudformation.handle_request)
+    kept_in = Path(packages).with_name("lambda-packages")
+    runpy.run_path(str(Path(__file__).with_name("ministack_packages.py")))["install"](kept_in)
     runpy.run_path(str(Path(__file__).with_name("ministack_cognito.py")))
     runpy.run_path(str(Path(__file__).with_name("ministack_site.py")))["install"](call_standin)
     threading.Thread(target=end_with_the_host, daemon=True).start()
