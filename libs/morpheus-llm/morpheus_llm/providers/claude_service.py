@@ -60,7 +60,7 @@ class _Model(BedrockModel):
 
     @property
     def model_info(self) -> ModelInfo:
-        """Strands works this out again at each use, which is a tenth of a turn's CPU."""
+        """Kept, because Strands would work this out again at each use."""
         if (key := repr(self.config)) not in _model_infos:
             _model_infos[key] = super().model_info
         return _model_infos[key]
