@@ -150,7 +150,7 @@ def test_cache_points_go_only_to_models_that_take_them(service, model, member):
 def test_the_profile_follows_the_region(service, model, monkeypatch):
     monkeypatch.setenv("AWS_DEFAULT_REGION", "eu-west-1")
     monkeypatch.setenv("AWS_REGION", "eu-west-1")
-    aws.clients.cache_clear()
+    aws.forget_clients()
     service().run("hello")
     assert model.requests[0]["modelId"] == "eu.anthropic.claude-sonnet-4-6"
 
@@ -344,3 +344,10 @@ def test_a_servers_tool_that_clashes_is_refused_or_left_out(service, model, stan
     offered = offered_tools(model.requests[0])
     assert "tavily_search" in warning.message and "tavily_extract" in offered
     assert offered["tavily_search"]["description"] == "Our own."
+
+
+def test_threads_that_start_together_share_one_set_of_clients():
+    aws.forget_clients()
+    with ThreadPoolExecutor(8) as pool:
+        made = list(pool.map(lambda _: aws.clients(), range(8)))
+    assert len(set(made)) == 1

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from types_boto3_xray import XRayClient
 
 _lock = threading.Lock()  # a boto3 session is not thread-safe; its clients are
+_first_use = threading.Lock()
 
 # botocore is the only layer that retries an AWS call, so attempts never multiply.
 _DEFAULTS: dict[str, Any] = {
@@ -131,7 +132,17 @@ class Clients:
         return self.configured(retries={"total_max_attempts": 1})
 
 
-@cache
 def clients() -> Clients:
     """Those of the role, region and endpoints that this process's environment names."""
+    with _first_use:  # or threads that ask together would each load botocore's data
+        return _clients()
+
+
+def forget_clients() -> None:
+    """For a process whose environment has changed."""
+    _clients.cache_clear()
+
+
+@cache
+def _clients() -> Clients:
     return Clients(boto3.Session())
