@@ -13,12 +13,15 @@ from morpheus_llm import http, loop
 from morpheus_llm.deadline import deadline
 from morpheus_llm.errors import MorpheusError
 from morpheus_llm.tools import create_tavily_mcp
+from morpheus_llm.tools.mcp import SharedMCP
 from morpheus_llm.tools.mcp import http as mcp_http
 from morpheus_llm.tools.mcp import pool as mcp_pool
+from morpheus_llm.tools.mcp.auth import KeyAuth
 from morpheus_local.standins.bedrock.model import ToolCall
 from morpheus_local.standins.bedrock.replies import offered_tools
 from morpheus_local.standins.credentials import TAVILY_KEY
 from morpheus_local.standins.mcp import LOST_SESSION_ANSWERS
+from tests.waiting import eventually
 
 SEARCH = ToolCall("tavily_search", {"query": "acme.example"})
 
@@ -336,3 +339,33 @@ def test_an_error_result_warns_unless_the_model_gets_past_it(
     tavily.next_results = [refusal("Error executing tool: db down")]
     model.script(*[SEARCH] * calls, "Done.")
     assert [w.code for w in service(lambda: [client()]).run("go").warnings] == codes
+
+
+@pytest.mark.parametrize(
+    ("plain_json", "hosted", "order"),
+    [
+        (True, True, ["initialize", "tools/list", "notifications/initialized"]),
+        (False, True, ["initialize", "notifications/initialized", "tools/list"]),
+        (True, False, ["initialize", "notifications/initialized", "tools/list"]),
+    ],
+)
+def test_tools_are_listed_early_only_where_the_order_cannot_matter(
+    standins, tavily, plain_json, hosted, order
+):
+    tavily.plain_json = plain_json
+    url, auth = standins.endpoints["tavily_mcp"], KeyAuth(TAVILY_KEY)
+    allowed = frozenset({"tavily_search"})
+    client = SharedMCP(name="Tavily", url=url, auth=auth, key=1, allowed=allowed, hosted=hosted)
+    assert [tool.tool_name for tool in client.list_tools_sync()] == ["tavily_search"]
+    eventually(lambda: len(tavily.calls) == 3)
+    assert [call.operation for call in tavily.calls] == order
+
+
+@pytest.mark.parametrize("fault", ["down", "silent", "500"])
+def test_a_late_notification_that_fails_costs_no_call(client, tavily, fault):
+    tavily.plain_json = True
+    tavily.fail(fault, operation="notifications/initialized")
+    assert "acme.example" in search(client())
+    eventually(lambda: tavily.counts["notifications/initialized"])
+    assert "acme.example" in search(client())
+    assert tavily.counts["initialize"] == 1

@@ -32,6 +32,8 @@ class SharedMCP(MCPClient):
 
     `inspect` finds a failure in the text of any result. `inspect_refusal` finds one in a result
     that is marked `isError`, which otherwise goes to the model as a complaint about its arguments.
+
+    A `hosted` server is known to serve many clients at one address, which can shorten a handshake.
     """
 
     def __init__(
@@ -45,11 +47,12 @@ class SharedMCP(MCPClient):
         optional: frozenset[str] = frozenset(),
         inspect: FindError = lambda text: None,
         inspect_refusal: FindError = lambda text: None,
+        hosted: bool = False,
     ) -> None:
         self.name = name
         self.required = allowed - optional
         self.skipped: list[MorpheusError] = []
-        self._open_transport = partial(transport, name, url, auth)
+        self._open_transport = partial(transport, name, url, auth, hosted)
         self._pool_key = (url, key)
         self._allowed = allowed
         self._inspect = inspect

@@ -62,9 +62,9 @@ def _too_large(name: str) -> MorpheusError:
 
 
 @asynccontextmanager
-async def transport(name: str, url: str, auth: httpx2.Auth) -> AsyncIterator[Any]:
+async def transport(name: str, url: str, auth: httpx2.Auth, hosted: bool) -> AsyncIterator[Any]:
     async with (
-        _Client(name, auth) as client,
+        (_HostedClient if hosted else _Client)(name, auth) as client,
         streamable_http_client(
             url,
             http_client=client,
@@ -136,6 +136,32 @@ class _Client(httpx2.AsyncClient):
             lost = MorpheusError("unavailable", f"{self._name} lost the session. Try again.")
             return _error_reply(request, SESSION_LOST, lost)
         return _error_reply(request, SESSION_IN_DOUBT, failure)
+
+
+class _HostedClient(_Client):
+    """For a server with many clients. Unless it gives them sessions, it cannot tell them apart.
+
+    It then has no use for `initialized`, so the tools are listed first, a round trip sooner.
+    """
+
+    _held: httpx2.Request | None = None
+    _sending: asyncio.Task[httpx2.Response] | None = None
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        if request.method != "POST" or MCP_SESSION_ID in request.headers:
+            return await super().send(request, **options)
+        if json.loads(request.content).get("method") == "notifications/initialized":
+            self._held = request
+            return httpx2.Response(202, request=request)
+        response = await super().send(request, **options)
+        if self._held:
+            self._sending, self._held = asyncio.create_task(super().send(self._held)), None
+        return response
+
+    async def __aexit__(self, *error: Any) -> None:
+        if self._sending:
+            self._sending.cancel()
+        await super().__aexit__(*error)
 
 
 class _ReadToTheEnd(httpx2.AsyncByteStream):
