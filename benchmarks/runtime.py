@@ -11,10 +11,12 @@ from pathlib import Path
 from statistics import median
 from uuid import uuid4
 
+from morpheus_cdk.constructs.agent_runtime import TRACE_SETTINGS
 from morpheus_cdk.settings.stage import MALLOC_SETTINGS
 from morpheus_llm import aws
 from morpheus_llm.memory.session import SessionMemory
 from morpheus_local.standins.control import standins_process
+from tests.collector import collecting
 from tests.conftest import MEMORY_ID, create_state
 from tests.moto_server import serving_moto
 from tests.runtime_process import running, unpack_bundle
@@ -90,18 +92,29 @@ def fifty_at_once(runtime):
     return seconds, max(memory), max(pings)
 
 
-def cold_starts(folder, env):
-    first, whole = defaultdict(list), defaultdict(list)
-    for _ in range(5):
-        for script in SCRIPTS:
+def first_turns(folder, env, server):
+    """HubSpot's server is reported to keep no sessions. With them, its handshake is longer."""
+    for stateless, label in ((True, "no MCP session"), (False, "with an MCP session")):
+        server.set("plain_json", stateless)
+        times = defaultdict(list)
+        for script in SCRIPTS * 5:
             with running(folder, env, script, bytecode=False) as runtime:
-                first[script].append(turn(runtime))
-            started = time.perf_counter()
-            with running(folder, env | {"PLATFORM_VERSION": "V1"}, script, False) as runtime:
-                turn(runtime)
-                whole[script].append(time.perf_counter() - started)
-    yield "First turn after the first healthy ping (V2)", *map(median, first.values()), "ms"
-    yield "Process start to first answer (V1)", *map(median, whole.values()), "s"
+                times[script].append(turn(runtime))
+        yield f"First turn after the first ping (V2), {label}", *map(median, times.values()), "ms"
+
+
+def cold_starts(folder, env):
+    """Only Morpheus is told its platform, or the launcher would leave the baseline untraced."""
+    with collecting() as collector:
+        for tracing, label in (({}, "untraced"), (TRACE_SETTINGS | collector.env, "traced")):
+            times = defaultdict(list)
+            for script in SCRIPTS * 5:
+                platform = {"PLATFORM_VERSION": "V1"} if script == "main.py" else {}
+                started = time.perf_counter()
+                with running(folder, env | tracing | platform, script, False, tracing) as runtime:
+                    turn(runtime)
+                    times[script].append(time.perf_counter() - started)
+            yield f"Process start to first answer (V1), {label}", *map(median, times.values()), "s"
 
 
 @contextmanager
@@ -112,7 +125,7 @@ def prepared():
         tempfile.TemporaryDirectory() as folder,
     ):
         os.environ.update(standins.aws_env, AWS_ENDPOINT_URL=url)
-        aws.clients.cache_clear()
+        aws.forget_clients()
         standins["memory"].set("rate_limits", False)
         standins["hubspot"].call("load_samples")
         unpack_bundle(folder, standins.endpoints)
@@ -128,7 +141,7 @@ def measure():
         sessions = {length: seed(length) if length else None for length in SESSION_LENGTHS}
         for service, seconds in DELAYS.items():
             standins[service].delay = seconds
-        rows = list(cold_starts(folder, env))
+        rows = [*first_turns(folder, env, standins["hubspot_mcp"]), *cold_starts(folder, env)]
         as_deployed = env | MALLOC_SETTINGS
         with running(folder, as_deployed) as ours, running(folder, env, SCRIPTS[1]) as plain:
             for runtime in (ours, plain, ours, plain):

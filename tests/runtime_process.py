@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import urllib.request
+import venv
 import zipfile
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -63,12 +64,17 @@ def unpack_bundle(folder, endpoints, **overrides):
 
 
 @contextmanager
-def running(folder, env, script="main.py", bytecode=True):
+def running(folder, env, script="main.py", bytecode=True, traced=False):
     """Start `script` in an unpacked bundle, with no site-packages, and wait for its first ping."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     env = {name: value for name, value in os.environ.items() if name.startswith("AWS_")} | env
     command = [sys.executable, "-S", *([] if bytecode else ["-B"]), script]
+    if traced:  # the launcher's next process needs `site`, which starts the tracing
+        venv.create(Path(folder, "python"), symlinks=True)
+        python = str(Path(folder, "python/bin/python"))
+        command = [python, "-B", "bin/opentelemetry-instrument", python, *command[2:]]
+        env["PYTHONPATH"] = str(folder)
     log = Path(folder, f"{port}.log")
     with log.open("w") as output:
         env |= {"HOST": "127.0.0.1", "PORT": str(port)}

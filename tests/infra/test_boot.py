@@ -4,11 +4,9 @@ import json
 import os
 import socket
 import subprocess
-import threading
 import time
 import venv
 import zipfile
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx2
 import pytest
@@ -17,6 +15,7 @@ from morpheus_cdk.bundling.bundler import Bundler
 from morpheus_cdk.settings.stage import this_machine
 from morpheus_cdk.stages import load_stage
 from morpheus_local.standins.bedrock.replies import ToolCall
+from tests.collector import collecting
 from tests.infra.synthesis import PROJECT
 
 
@@ -30,22 +29,8 @@ def bare(tmp_path):
 
 @pytest.fixture
 def collector():
-    """Receives OTLP exports, and keeps their bodies."""
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.server.received += self.rfile.read(int(self.headers["Content-Length"]))
-            self.send_response(200)
-            self.end_headers()
-
-        def log_message(self, *args):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.received = b""
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with collecting() as server:
         yield server
-        server.shutdown()
 
 
 def wait_for(condition, process):
@@ -73,8 +58,9 @@ def test_lambda_handlers_import_from_their_bytecode(tmp_path, bare, group, modul
     assert f"code object from {tmp_path}/task" not in done.stderr  # how -v names a source file
 
 
+@pytest.mark.parametrize("platform", ["V1", "V2"])  # each starts tracing in its own way
 def test_the_runtime_answers_under_tracing_and_its_traces_hold_nobodys_words(
-    tmp_path, aws, standins, bare, collector, prod
+    tmp_path, aws, standins, bare, collector, prod, platform
 ):
     endpoints = {f"endpoints.{name}": url for name, url in standins.endpoints.items()}
     bundle = Bundler(load_stage("dev", this_machine() | endpoints, PROJECT), PROJECT).for_runtime()
@@ -87,13 +73,9 @@ def test_the_runtime_answers_under_tracing_and_its_traces_hold_nobodys_words(
         for name, value in deployed["EnvironmentVariables"].items()
         if isinstance(value, str)
     }
-    # What AgentCore sets, but with every exporter on loopback.
-    env |= bare | aws.env | {"HOST": "127.0.0.1", "PORT": str(port)}
+    env |= bare | aws.env | collector.env | {"HOST": "127.0.0.1", "PORT": str(port)}
     env |= {
-        "AGENT_OBSERVABILITY_ENABLED": "true",
-        "OTEL_PYTHON_DISTRO": "aws_distro",
-        "OTEL_PYTHON_CONFIGURATOR": "aws_configurator",
-        "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{collector.server_port}",
+        "PLATFORM_VERSION": platform,
         "OTEL_METRICS_EXPORTER": env.get("OTEL_METRICS_EXPORTER", "otlp"),  # on by default
         "OTEL_METRIC_EXPORT_INTERVAL": "50",
         "OTEL_BSP_SCHEDULE_DELAY": "50",

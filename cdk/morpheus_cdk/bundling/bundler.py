@@ -28,7 +28,14 @@ FORMAT = 1  # of cached zips: raise it when the same inputs should give other by
 RUNTIME_LIMITS_MB = (250, 750)  # zipped and unpacked
 LAMBDA_LIMITS_MB = (250, 250)
 # The script that an installer writes names the interpreter of the machine it ran on.
+# On V1 a caller waits for the start, and main.py has a faster way to start tracing.
 TRACING_LAUNCHER = b"""#!/usr/bin/env python3
+import os
+import sys
+
+if os.environ.get("PLATFORM_VERSION") == "V1":
+    os.execvpe(sys.argv[1], sys.argv[1:], os.environ | {"START_TRACING": "1"})
+
 from opentelemetry.instrumentation.auto_instrumentation import run
 
 run()

@@ -16,23 +16,17 @@ from strands.models import BedrockModel
 
 from agentcore import tools
 from agentcore.config.loader import load_config
+from agentcore.server import LATE_IMPORTS
 from agentcore.server.version import version_of
 from morpheus_llm import aws, http
 
 _SERVICES = ("bedrock-runtime", "bedrock-agentcore", "secretsmanager", "dynamodb", "ssm")
-# What libraries would import during the first request.
-_LATE_IMPORTS = (
-    "anyio._backends._asyncio",
-    "encodings.idna",
-    "httpcore2",
-    "jwt",
-)
 
 
 def warm_up() -> None:
     tools.warm_up(load_config())
     version_of(load_config().settings)
-    for module in _LATE_IMPORTS:
+    for module in LATE_IMPORTS:
         import_module(module)
     http.tls()
     # A client loads its service's model. The made-up keys keep it from fetching the role's.

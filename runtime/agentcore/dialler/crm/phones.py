@@ -10,7 +10,6 @@ from zoneinfo import ZoneInfo, available_timezones
 
 import phonenumbers
 from phonenumbers import NumberParseException, PhoneNumber, PhoneNumberFormat, ValidationResult
-from phonenumbers.timezone import UNKNOWN_TIMEZONE, time_zones_for_number
 
 from agentcore.dialler.crm import old_numbers
 from morpheus_llm.errors import MorpheusError
@@ -141,6 +140,8 @@ def _renumbered(number: PhoneNumber) -> PhoneNumber:
 
 def local_times(number: PhoneNumber | None, hubspot_zone: str, now: datetime) -> list[datetime]:
     """By the contact's time zone in HubSpot, else by the number, which can span several."""
+    from phonenumbers.timezone import UNKNOWN_TIMEZONE, time_zones_for_number  # slow to load
+
     if hubspot_zone and hubspot_zone in _zones_by_hubspot_name():
         zones = [_zones_by_hubspot_name()[hubspot_zone]]
     else:

@@ -1,0 +1,68 @@
+"""A second process compiles what the server is about to import."""
+
+import subprocess
+import sys
+
+import pytest
+
+from agentcore.server.compiler import files_of
+
+FILES = {
+    "shop/__init__.py": "from . import prices\nfrom .stock import (\n    shelves,\n    Bin,\n)\n",
+    "shop/prices.py": "import json\nimport tax\nimport shop\n",
+    "shop/stock/__init__.py": "Bin = 1\nif Bin == 2:\n    import shop.unused\n",
+    "shop/stock/shelves.py": '"""For example:\nfrom .... import x\nimport broken\n"""\nSIZE = 3\n',
+    "shop/unused.py": "",
+    "broken.py": "print 'hello'\n",
+    "tax.py": "# coding: latin-1\nNAME = 'Köln'\n",
+}
+SERVER = """
+import sys
+from pathlib import Path
+from agentcore.server import compile_ahead
+
+folder = Path.cwd()
+assert compile_ahead.start(str(folder), ["shop"]).wait() == 0
+{meanwhile}
+compiled = []
+sys.addaudithook(lambda event, args: event == "compile" and compiled.append(Path(args[1]).name))
+import shop, shop.unused, tax
+print(ascii([compiled, tax.NAME, shop.stock.shelves.SIZE]))
+"""
+
+
+@pytest.fixture
+def bundle(tmp_path):
+    for name, text in FILES.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text, "latin-1")
+    return tmp_path
+
+
+def start_server(bundle, meanwhile=""):
+    command = [sys.executable, "-B", "-c", SERVER.format(meanwhile=meanwhile)]
+    done = subprocess.run(command, cwd=bundle, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout.strip()
+
+
+def test_files_are_found_in_the_order_of_their_import(bundle):
+    found = [path.removeprefix(f"{bundle}/") for path, _ in files_of("shop", str(bundle), set())]
+    assert found == [
+        "shop/__init__.py",
+        "shop/prices.py",
+        "tax.py",
+        "shop/stock/__init__.py",
+        "shop/stock/shelves.py",
+        "broken.py",
+    ]
+
+
+def test_the_server_compiles_only_what_the_helper_did_not_reach(bundle):
+    assert start_server(bundle) == ascii([["unused.py"], "Köln", 3])
+    assert not list(bundle.rglob("*.pyc"))
+
+
+def test_a_file_that_has_changed_is_compiled_again(bundle):
+    edit = "Path('tax.py').write_text('NAME = 1')"
+    assert start_server(bundle, edit) == ascii([["tax.py", "unused.py"], 1, 3])
