@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 MAX_DOTS_IN_LINE = 500  # the parser's time grows with the square of a dotted key's length
+# One part of a key lies between it and the next dot. A long prompt's sentences do not count.
+_DOT_IN_A_KEY = re.compile(r"""\.(?=[ \t]*+(?:[\w-]++|"(?:[^"\\]|\\.)*+"|'[^']*+')[ \t]*+\.)""")
 
 
 class TomlError(ValueError):
@@ -29,8 +31,7 @@ def read_text(path: Path, most_kb: int) -> str:
 
 def parse(text: str, parse_float: Callable[[str], Any] = float) -> dict[str, Any]:
     lines = text.split("\n")
-    # A dot that ends a sentence is no part of a key, and prompts can be long.
-    if any(line.count(".") - line.count(". ") > MAX_DOTS_IN_LINE for line in lines):
+    if any(len(_DOT_IN_A_KEY.findall(line)) >= MAX_DOTS_IN_LINE for line in lines):
         raise TomlError(f"a line has over {MAX_DOTS_IN_LINE} dots. Break it up.")
     try:
         return tomllib.loads(text, parse_float=parse_float)

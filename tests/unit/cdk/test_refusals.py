@@ -54,6 +54,8 @@ def refusal(*args):
         pytest.param("a = " + "[" * 100_000, "nested too deeply", id="deep list"),
         pytest.param("a." * 400 + "a = 1", "nested too deeply", id="deep table"),
         pytest.param("a = {" + "a." * 100_000 + "a = 1}", "over 500 dots", id="long key"),
+        pytest.param("a. " * 20_000 + "a = 1", "over 500 dots", id="long key with spaces"),
+        pytest.param("'a b' . " * 20_000 + "a = 1", "over 500 dots", id="long quoted key"),
         pytest.param("a = " + "1" * 5000, "cannot be read as TOML", id="long number"),
     ],
 )
