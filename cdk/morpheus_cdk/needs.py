@@ -89,10 +89,12 @@ def _ask_or_recall(digest: str, stage: Stage, project: Path) -> Needs:
 
     def ask(file: Path) -> None:
         file.write_bytes(ask_module("agentcore.needs", stage, project).encode())
+        asked.append(file)
 
+    asked: list[Path] = []
     kept = cached(f"needs-{digest}.json", ask)
     needs = Needs.model_validate_json(kept.read_bytes())
-    if _digest_of_inputs(stage, project) != digest:  # so the answer may be about other code
+    if asked and _digest_of_inputs(stage, project) != digest:  # so it may be about other code
         kept.unlink(missing_ok=True)
     return needs
 

@@ -6,6 +6,8 @@ deploy that has about 75. A template parameter is read once, however often it is
 
 import json
 import re
+from collections.abc import Callable
+from functools import cache
 
 import jsii
 from aws_cdk import (
@@ -48,6 +50,9 @@ class _Published(Construct):
         self.token = Lazy.uncached_string(_ValueInStack(home, name, path, value))
 
 
+_stack_of: Callable[[IConstruct], Stack] = cache(Stack.of)
+
+
 @jsii.implements(IStringProducer)
 class _ValueInStack:
     """Gives each stack that uses the value a parameter for it."""
@@ -57,8 +62,9 @@ class _ValueInStack:
         self._by_stack = {home: value}
 
     def produce(self, context: IResolveContext) -> str:
-        stack = Stack.of(context.scope)
-        if stack not in self._by_stack:  # this runs hundreds of times, and each call to CDK counts
+        """This runs hundreds of times, and each call to CDK counts."""
+        stack = _stack_of(context.scope)
+        if stack not in self._by_stack:
             self._by_stack[stack] = self._parameter_in(stack).value_as_string
         return self._by_stack[stack]
 
