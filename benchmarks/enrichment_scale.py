@@ -28,7 +28,7 @@ def _seed(store: Any, numbers: range) -> None:
     """Scored sellers, put straight into the table: researching them would take half an hour."""
     from morpheus_sales.facts import Fact, Research
     from morpheus_sales.sellers import finding, indexes
-    from morpheus_sales.sellers.store import item_key
+    from morpheus_sales.sellers.records import item_key
 
     def items(number: int) -> dict[Any, Any]:
         chance, name, key = random.Random(number), f"Seller {number}", f"seller-{number}.example"
@@ -77,6 +77,7 @@ def _commands(size: int, folder: Path) -> Iterator[tuple[str, list[Any], bool]]:
     yield f"a list of {SMALL_LIST}", ["results", "--list", "small", "-o", folder / "a.csv"], False
     yield "one seller, by name", ["results", "Seller 7"], False
     yield "forget, by name", ["forget", "--seller", f"Seller {size - 1}", "--yes"], False
+    yield "forget, a rep", ["forget", "--actor", "rita@morpheus.example", "--yes"], False
     for ending in ("csv", "html"):
         yield f"all to .{ending}", ["results", "-o", folder / f"all.{ending}"], True
     yield "a list of all to .xlsx", ["results", "--list", size, "-o", folder / "all.xlsx"], True

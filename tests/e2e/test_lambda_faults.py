@@ -22,7 +22,8 @@ from morpheus_cdk.stages import find_project, load_stage
 from morpheus_llm import aws as aws_clients
 from morpheus_llm.aws.table import Table
 from morpheus_sales.queues import Message
-from morpheus_sales.sellers.store import Store, item_key
+from morpheus_sales.sellers.records import item_key
+from morpheus_sales.sellers.store import Store
 from tests.e2e.faults import CODES, SECRETS, WAITED_OUT, failing, services
 from tests.unit.enrichment.webhooks import change, signature_headers
 

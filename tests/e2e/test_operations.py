@@ -3,6 +3,7 @@
 import json
 import subprocess
 
+from agentcore.dialler.wrap_up.drafts import key_prefix
 from morpheus_llm.memory_ids import actor_key
 from tests.waiting import eventually
 
@@ -70,6 +71,17 @@ def test_forget_erases_one_actor_across_pages(deployment):
     for actor, count in (("ana", 25), ("ana", 0), ("ana2", 1)):
         erased = forget(actor, "--yes").json["erased"]
         assert (erased["turns"], erased["memories"]) == (count, count)
+
+
+def test_forget_reads_only_the_index_on_a_stage_that_was_never_upgraded(deployment):
+    notes = ("+1 303 555 0147", "--notes", "Keen.", "--actor", "leaver", "--json")
+    assert deployment.morpheus("wrap-up", *notes).json["output"]["draft"]
+    table = {"TableName": deployment.outputs["TableName"]}
+    only_a_scan_finds = {"pk": {"S": key_prefix(None, "leaver", None) + "0"}, "sk": {"S": "slot"}}
+    deployment.client("dynamodb").put_item(**table, Item=only_a_scan_finds)
+    erased = deployment.morpheus("forget", "--actor", "leaver", "--yes", "--json").json["erased"]
+    deployment.client("dynamodb").delete_item(**table, Key=only_a_scan_finds)
+    assert erased["drafts"] == 1
 
 
 def test_deploy_refuses_to_replace_memory_and_names_the_setting(deployment):

@@ -69,6 +69,8 @@ def test_an_upgraded_stage_keeps_its_secrets_memory_sellers_and_drafts(stage, re
     # The scripted model knows only today's prompt for a wrap-up.
     stage.standins["model"].call("script_tool_call", "CallSummary", SUMMARY)
     draft = old("wrap-up", "+1 303 555 0147", "--notes", "Keen.", *REP)["output"]["draft"]
+    stage.standins["model"].call("script_tool_call", "CallSummary", SUMMARY)
+    old("wrap-up", "+1 303 555 0147", "--notes", "Keen.", "--actor", "leaver")
     assert "ScorerVersion" not in before  # so it was that release which deployed
 
     deployed = stage.morpheus("deploy", "--stage", "local", "--yes")
@@ -92,6 +94,7 @@ def test_an_upgraded_stage_keeps_its_secrets_memory_sellers_and_drafts(stage, re
     logged = new("wrap-up", "--confirm", draft["id"], *REP)["output"]
     assert (logged["status"], len(logged["record_ids"])) == ("logged", 2)
     assert logged["draft"]["call"]["summary"] == draft["call"]["summary"]
+    assert new("forget", "--actor", "leaver", "--yes")["erased"]["drafts"] == 1
 
     shown = {seller["name"]: seller for seller in new("results")["sellers"]}
     assert shown.keys() == scored.keys() == {"Acme", "Birch"}

@@ -4,7 +4,9 @@ import pytest
 
 from morpheus_cli.client.runtime import runtime_session_id
 from morpheus_cli.client.target import Target
+from morpheus_cli.operations import forget
 from morpheus_llm import aws as aws_clients
+from morpheus_llm.aws.table import Table
 from tests.cli import morpheus
 from tests.conftest import MEMORY_ID
 
@@ -44,7 +46,11 @@ def stored(invoke, aws, standins, monkeypatch):
     return count
 
 
-def test_forget_erases_all_that_each_caller_stored_and_nobody_elses(stored):
+@pytest.mark.parametrize("upgraded", [True, False])
+def test_forget_erases_all_that_each_caller_stored_and_nobody_elses(stored, upgraded, monkeypatch):
+    monkeypatch.setattr(forget, "_may_have_run_the_first_release", lambda _: upgraded)
+    if not upgraded:
+        monkeypatch.delattr(Table, "scan")
     for done, flags in enumerate(CALLERS, 1):
         ran = morpheus("forget", *flags, "--stage", "dev", "--yes", "--json")
         erased = {"turns": 3, "memories": 0, "drafts": 1, "requests": 4, "feedback": 1}

@@ -13,12 +13,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from morpheus_llm.aws.table import Key
+from morpheus_llm.aws.table import Key, Table
 from morpheus_llm.errors import MorpheusError
 from morpheus_local.standins.bedrock.scripts.seller import answer
 from morpheus_sales.identity import Seller
 from morpheus_sales.scores import load_score, load_scores
-from morpheus_sales.sellers import corrections, erasure, lists
+from morpheus_sales.sellers import authors, corrections, erasure, lists
 from morpheus_sales.sellers.days import DAY
 from morpheus_sales.settings import EnrichmentSettings
 from tests.aws_calls import unrecorded
@@ -209,10 +209,41 @@ def test_a_number_is_negative_only_in_a_field_whose_rule_expects_that():
 
 def test_a_columns_values_stay_when_their_author_is_erased(enrich, pipeline):
     enrich([["Website", " Staff"], [ACME, "44"]], "--field", "employees=Staff")
-    assert corrections.erase_author(pipeline.table, "no caller", getpass.getuser()) == 1
+    assert authors.erase(pipeline.table, "no caller", getpass.getuser()) == 1
     [row] = shown("--list", "sellers", "--where", "Staff>=44")
     fact = row["facts"]["employees"]
     assert (fact["value"], fact["by"]) == (44, "an erased user")
+
+
+def noted(pipeline):
+    return {item["pk"] for item in pipeline.items() if item["sk"].startswith("author#")}
+
+
+def test_an_author_is_found_without_a_scan_and_leaves_no_trace(enrich, pipeline, monkeypatch):
+    enrich([["Company", "Website", "Staff"], ["Acme", "", "44"]], "--field", "employees=Staff")
+    enrich([["Website"], ["birch.example"], ["cedar.example"]], "--list", "other")
+    birch = pipeline.store.load(["birch.example"])["birch.example"]
+    corrections.correct(pipeline.store, birch, {"country": "Spain"}, getpass.getuser().upper())
+    corrections.correct(pipeline.store, birch, {"employees": "9"}, getpass.getuser(), caller="bo")
+    with monkeypatch.context() as patched:
+        patched.delattr(Table, "scan")
+        # The column's value has moved from the name to the website that it led to.
+        assert authors.erase(pipeline.table, "no caller", getpass.getuser()) == 2
+        assert len(noted(pipeline)) == 3  # a value that they stand for might be on its way
+        patched.setattr(authors, "SECONDS_TO_WRITE", 0)
+        assert authors.erase(pipeline.table, "no caller", getpass.getuser()) == 0
+        assert noted(pipeline) == {"seller#birch.example"}
+        assert authors.erase(pipeline.table, "bo", "nobody") == 1
+    assert noted(pipeline) == set()
+
+
+def test_an_erased_seller_leaves_nothing_about_its_authors(enrich, pipeline):
+    enrich([["Company", "Staff"], ["Acme", "44"]], "--field", "employees=Staff")
+    acme = pipeline.store.load([ACME])[ACME]
+    assert morpheus("forget", "--seller", "Acme", "--yes").code == 0
+    with pytest.raises(MorpheusError, match="just been erased"):
+        corrections.correct(pipeline.store, acme, {"employees": "9"}, "Bo")
+    assert "cme" not in str(pipeline.items())
 
 
 def test_filters_and_the_top_agree_with_the_whole_ranking(enrich):

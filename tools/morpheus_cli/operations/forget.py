@@ -7,16 +7,21 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from datetime import timedelta
 from functools import partial
 from typing import Any
+
+from botocore.exceptions import ClientError
 
 from agentcore.dialler.wrap_up.drafts import POINTER, key_prefix
 from agentcore.usage.ledger import Ledger
 from morpheus_cli.client.runtime import runtime_session_id
 from morpheus_cli.client.target import Target
+from morpheus_cli.operations.versions import describe_version
 from morpheus_llm import memory_ids
 from morpheus_llm.aws.table import Key
-from morpheus_sales.sellers.corrections import erase_author
+from morpheus_llm.errors import MorpheusError
+from morpheus_sales.sellers import authors
 
 # Memory allows five deletions a second in a session, and twenty in the account.
 PAUSE_SECONDS = 0.21
@@ -28,7 +33,7 @@ def forget_actor(target: Target, tenant_id: str | None, actor_id: str) -> dict[s
     for spelling in memory_ids.spellings_of(actor_id):
         erased.update(_erase(target, tenant_id, spelling, ""))
         caller = memory_ids.actor_key(tenant_id, spelling)
-        erased.update(names_on_corrections=erase_author(target.table, caller, spelling))
+        erased.update(names_on_corrections=authors.erase(target.table, caller, spelling))
     return dict(erased)
 
 
@@ -46,16 +51,28 @@ def _erase(
     caller = memory_ids.caller_key(tenant_id, actor_id, session_id)
     erased = Counter(_erase_memory(target, caller))
     erased.update(_erase_memory(target, memory_ids.trial_key(caller)))
-    erased["drafts"] = _erase_items(target, key_prefix(tenant_id, actor_id, session_id))
+    erased["drafts"] = _erase_drafts(target, key_prefix(tenant_id, actor_id, session_id))
     return dict(erased) | Ledger(target.table).erase(caller)
 
 
-def _erase_items(target: Target, prefix: str) -> int:
-    items = target.table.scan("begins_with(pk, :prefix)", prefix=prefix)
+def _erase_drafts(target: Target, prefix: str) -> int:
+    if _may_have_run_the_first_release(target):  # whose drafts are in no index
+        items = target.table.scan("begins_with(pk, :prefix)", prefix=prefix)
+    else:
+        items = target.table.query("index2_pk = :owner", "index2", owner=prefix)
     keys = [Key(item["pk"], item["sk"]) for item in items]
     for key in keys:
         target.table.delete(key)
     return sum(not key.pk.startswith(prefix + POINTER) for key in keys)
+
+
+def _may_have_run_the_first_release(target: Target) -> bool:
+    """Unless the runtime is as old as the table, and its version 1 is of a later release."""
+    with suppress(ClientError, MorpheusError):
+        _, contents = describe_version(target, "1")
+        state, runtime = (target.stacks[name]["CreationTime"] for name in ("State", "Runtime"))
+        return not contents or runtime - state > timedelta(days=1)
+    return True
 
 
 def _erase_memory(target: Target, actor_key: str) -> dict[str, int]:

@@ -11,6 +11,7 @@ class StoredText:
     table: Table
     name: str
     keep_days: int
+    owner: str = ""  # `index2` lists the texts of one owner
 
     def read(self) -> str | None:
         item = self.table.get(self._key)
@@ -32,4 +33,5 @@ class StoredText:
         return Key(self.name, "slot")
 
     def _item(self, content: str) -> Item:
-        return {"content": content, "expires_at": int(time.time()) + self.keep_days * 86_400}
+        item = {"content": content, "expires_at": int(time.time()) + self.keep_days * 86_400}
+        return item | ({"index2_pk": self.owner, "index2_sk": self.name} if self.owner else {})

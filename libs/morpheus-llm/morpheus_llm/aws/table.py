@@ -94,8 +94,9 @@ class Table:
         items = [{"Update": _updating(each, {}) | {"TableName": self.name}} for each in updates]
         return self._call("transact_write_items", TransactItems=items) is not None
 
-    def delete(self, key: Key) -> None:
-        self._call("delete_item", Key=_encode(key._asdict()))
+    def delete(self, key: Key, when: str = "", **values: Any) -> None:
+        request = _expressions(values, ConditionExpression=when)
+        self._call("delete_item", Key=_encode(key._asdict()), **request)
 
     def delete_all(self, keys: Iterable[Key]) -> None:
         for chunk in batched(dict.fromkeys(keys), 25):

@@ -11,9 +11,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from morpheus_llm.aws.table import Item, Key, Table
 from morpheus_sales.identity import name_key
 from morpheus_sales.names import full_name
-from morpheus_sales.sellers import finding, lists
-from morpheus_sales.sellers.records import Record
-from morpheus_sales.sellers.store import Listing, Store, item_key
+from morpheus_sales.sellers import authors, finding, lists
+from morpheus_sales.sellers.records import Record, item_key
+from morpheus_sales.sellers.store import Listing, Store
 
 
 def forget(store: Store, text: str) -> dict[str, int]:
@@ -44,7 +44,8 @@ def erase_name(table: Table, name: Record) -> None:
     """For a name whose look-up has just led to a seller that was erased."""
     _mark(table, [name.key])
     _erase_rows(table, name.key, lists.pointers_to(table, name.key))
-    table.delete_all([*finding.name_items(name.key, name.search_names), item_key(name.key)])
+    table.delete_all(finding.name_items(name.key, name.search_names))
+    _delete_seller(table, name.key)
 
 
 def still_erased(table: Table, listings: Sequence[Listing], asked_at: float | None) -> set[str]:
@@ -114,9 +115,14 @@ def _erase(store: Store, key: str) -> tuple[int, int]:
     links = table.get_all(Key.single("company", id) for id in seller.get("companies", ()))
     table.delete_all(Key(link["pk"], link["sk"]) for link in links if link["seller"] == key)
     table.delete_all(finding.name_items(key, seller.get("search_names", ())))
-    table.delete(item_key(key))
+    _delete_seller(table, key)
     store.drop_kept_replies(key)  # what a worker kept in between
     return bool(seller), rows
+
+
+def _delete_seller(table: Table, key: str) -> None:
+    table.delete_all([*authors.stored_keys(table, key), item_key(key)])
+    table.delete_all(authors.stored_keys(table, key))  # of a value that was supplied in between
 
 
 def _erase_rows(table: Table, key: str, pointers: Sequence[Item]) -> int:

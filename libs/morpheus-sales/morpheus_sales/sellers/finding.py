@@ -6,8 +6,8 @@ from morpheus_llm.aws.table import Item, Key, Table
 from morpheus_llm.errors import MorpheusError
 from morpheus_sales.identity import keys_for, keys_in_format_1, name_key, search_name
 from morpheus_sales.names import full_name, has_legal_form
-from morpheus_sales.sellers.records import Record, Status
-from morpheus_sales.sellers.store import Store, item_key
+from morpheus_sales.sellers.records import Record, Status, item_key
+from morpheus_sales.sellers.store import Store
 
 
 def name_items(key: str, names: Iterable[str], row: str = "") -> dict[Key, Item]:

@@ -21,8 +21,7 @@ from morpheus_llm.aws.table import Item, Key, Table
 from morpheus_llm.errors import MorpheusError
 from morpheus_sales.sellers import indexes
 from morpheus_sales.sellers.finding import name_items
-from morpheus_sales.sellers.records import Record
-from morpheus_sales.sellers.store import item_key
+from morpheus_sales.sellers.records import Record, item_key
 
 MAX_NAME_LENGTH = 200
 MAX_ROW_BYTES = 350_000  # an item holds 400 KB

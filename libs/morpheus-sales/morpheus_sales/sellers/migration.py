@@ -15,8 +15,8 @@ from itertools import batched
 from morpheus_llm.aws.table import Item, Key
 from morpheus_sales.sellers import indexes, lists
 from morpheus_sales.sellers.finding import name_items
-from morpheus_sales.sellers.records import FORMAT, Record
-from morpheus_sales.sellers.store import UNCHANGED, Store, item_key
+from morpheus_sales.sellers.records import FORMAT, Record, item_key
+from morpheus_sales.sellers.store import UNCHANGED, Store
 
 _PROGRESS = Key.single("migration", "sellers-2")
 

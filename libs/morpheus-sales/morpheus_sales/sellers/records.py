@@ -8,6 +8,7 @@ from zlib import crc32
 
 from pydantic import BaseModel, Json, model_validator
 
+from morpheus_llm.aws.table import Key
 from morpheus_sales import scoring
 from morpheus_sales.facts import Fact, Research
 from morpheus_sales.identity import Seller, is_key_of, mismatch_reason, namesake_reason
@@ -19,6 +20,10 @@ FORMAT = 2
 # A supplied value has an attribute of its own, so that two people never overwrite each other's.
 # These are their prefixes. A correction outranks a column, and both outrank research.
 FROM_COLUMN, CORRECTED = "supplied_column_", "supplied_correction_"
+
+
+def item_key(key: str) -> Key:
+    return Key.single("seller", key)
 
 
 def column_attribute(field: str, listed_as: str) -> str:
@@ -124,7 +129,6 @@ class Record(BaseModel):
     # What is known
     research: Json[Research] | None = None
     supplied: dict[str, Json[Supplied]] = {}  # by attribute
-    has_supplied: bool = False  # now or once, so that a scan can pass over all other sellers
     score: SellerScore | None = None  # under the reader's rubric: the store works it out
     index2_sk: str = ""  # its rank
     failures: int = 0  # in a row

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from morpheus_llm.aws.table import Item, Key
 from morpheus_sales.identity import Seller
 from morpheus_sales.queues import Message, Queue
-from morpheus_sales.sellers import erasure
+from morpheus_sales.sellers import authors, erasure
 from morpheus_sales.sellers.finding import name_items
-from morpheus_sales.sellers.records import Record, Status, Supplied
-from morpheus_sales.sellers.store import Listing, Request, Store, item_key
+from morpheus_sales.sellers.records import Record, Status, Supplied, item_key
+from morpheus_sales.sellers.store import Listing, Request, Store
 
 
 def by_user(force: bool = False, create_company: bool = False) -> Request:
@@ -65,6 +65,12 @@ def submit(store: Store, queue: Queue, wanted: list[Listing], how: Request) -> l
     store.table.delete_all(
         [
             *map(item_key, erased_meanwhile),
+            *(
+                noted
+                for listing in wanted
+                if listing.seller.key in erased_meanwhile
+                for noted in authors.keys_for(listing.seller.key, listing.supplied.values())
+            ),
             *(key for key, item in names.items() if item["key"] in erased_meanwhile),
         ]
     )

@@ -16,7 +16,7 @@ from pydantic import ValidationError
 from morpheus_llm.aws.table import Item, Key, Table
 from morpheus_llm.errors import MorpheusError
 from morpheus_sales.identity import Seller
-from morpheus_sales.sellers import indexes
+from morpheus_sales.sellers import authors, indexes
 from morpheus_sales.sellers.days import DAY, HOUR, DailyCounts
 from morpheus_sales.sellers.records import (
     FORMAT,
@@ -28,6 +28,7 @@ from morpheus_sales.sellers.records import (
     Scored,
     Status,
     Supplied,
+    item_key,
 )
 from morpheus_sales.sellers.rubric import fingerprint, load_rubric
 from morpheus_sales.settings import EnrichmentSettings
@@ -64,10 +65,6 @@ class Listing:
     hubspot_ids: set[str] = field(default_factory=set)
     supplied: dict[str, Supplied] = field(default_factory=dict)  # by attribute
     sited_names: set[str] = field(default_factory=set)  # those that came with its address
-
-
-def item_key(key: str) -> Key:
-    return Key.single("seller", key)
 
 
 class Store:
@@ -142,7 +139,6 @@ class Store:
         changes |= {"refreshing": how.refreshing or None}
         changes |= {name: value.model_dump_json() for name, value in listing.supplied.items()}
         changes |= _without_empty(asked_at=how.asked_at, create_company=how.create_company)
-        changes |= _without_empty(has_supplied=bool(listing.supplied))
         if not (known and known.name):
             changes |= _without_empty(name=seller.name)
         if not known:
@@ -159,6 +155,7 @@ class Store:
         add: Item = {"names": listing.names, "search_names": listing.names, "revision": 1}
         add |= {"aliases": listing.aliases, "hubspot_ids": listing.hubspot_ids}
         add["sited_names"] = listing.sited_names & listing.names
+        authors.note(self.table, key, listing.supplied.values())
         stored = self.read(self.update(key, changes, add, EXISTS if known else ""))
         # Its spending is counted from 0 again only for a person, or once `renews_at` has passed.
         # Otherwise each repeat of a webhook's message would give the seller more to spend.
@@ -231,10 +228,14 @@ class Store:
     ) -> Record | None:
         """Set or withdraw supplied values, by attribute. None if the seller has been erased."""
         changes: Item = {name: value and value.model_dump_json() for name, value in values.items()}
-        changes |= {"has_supplied": True} | indexes.UNRANKED  # in case this process stops here
+        changes |= indexes.UNRANKED  # in case this process stops here
         add = {"revision": 1, "confirmed_names": set(confirmed)}
-        stored = self.read(self.update(key, changes, add))
-        return stored and self.rerank(stored)
+        authors.note(self.table, key, values.values())
+        if stored := self.update(key, changes, add):
+            return (record := self.read(stored)) and self.rerank(record)
+        for noted in authors.keys_for(key, values.values()):
+            self.table.delete(noted)
+        return None
 
     def rerank(self, record: Record) -> Record:
         """The record, ranked again and marked for HubSpot if its facts or the rubric changed."""

@@ -26,9 +26,8 @@ class Drafts:
 
     def __init__(self, table_name: str, ctx: SessionContext) -> None:
         self._table = Table(table_name)
-        self._prefix = key_prefix(ctx.tenant_id, ctx.actor_id, ctx.session_id)
-        if ctx.trial:
-            self._prefix += "trial#"
+        self._owner = key_prefix(ctx.tenant_id, ctx.actor_id, ctx.session_id)
+        self._prefix = self._owner + ("trial#" if ctx.trial else "")
 
     def load(self, draft_id: str) -> Progress:
         if progress := self._read(draft_id):
@@ -92,7 +91,7 @@ class Drafts:
         return self._item(POINTER + key)
 
     def _item(self, name: str) -> StoredText:
-        return StoredText(self._table, self._prefix + name, KEEP_DAYS)
+        return StoredText(self._table, self._prefix + name, KEEP_DAYS, self._owner)
 
 
 def _check_same_contact(first: Progress, contact: Contact) -> None:

@@ -9,7 +9,7 @@ from morpheus_llm import aws as aws_clients
 from morpheus_sales.identity import Seller
 from morpheus_sales.results import browsing
 from morpheus_sales.sellers import lists
-from morpheus_sales.sellers.store import item_key
+from morpheus_sales.sellers.records import item_key
 from tests.cli import morpheus
 from tests.conftest import MEMORY_ID
 from tests.unit.enrichment.conftest import crm, pipeline, stage
