@@ -50,7 +50,7 @@ class _Published(Construct):
         self.token = Lazy.uncached_string(_ValueInStack(home, name, path, value))
 
 
-_stack_of: Callable[[IConstruct], Stack] = cache(Stack.of)
+_stack_of: Callable[..., Stack] = cache(Stack.of)
 
 
 @jsii.implements(IStringProducer)

@@ -225,15 +225,18 @@ def test_an_author_is_found_without_a_scan_and_leaves_no_trace(enrich, pipeline,
     birch = pipeline.store.load(["birch.example"])["birch.example"]
     corrections.correct(pipeline.store, birch, {"country": "Spain"}, getpass.getuser().upper())
     corrections.correct(pipeline.store, birch, {"employees": "9"}, getpass.getuser(), caller="bo")
-    with monkeypatch.context() as patched:
-        patched.delattr(Table, "scan")
-        # The column's value has moved from the name to the website that it led to.
-        assert authors.erase(pipeline.table, "no caller", getpass.getuser()) == 2
-        assert len(noted(pipeline)) == 3  # a value that they stand for might be on its way
-        patched.setattr(authors, "SECONDS_TO_WRITE", 0)
-        assert authors.erase(pipeline.table, "no caller", getpass.getuser()) == 0
-        assert noted(pipeline) == {"seller#birch.example"}
-        assert authors.erase(pipeline.table, "bo", "nobody") == 1
+
+    def erase(caller, actor_id):
+        with monkeypatch.context() as patched:
+            patched.delattr(Table, "scan")
+            return authors.erase(pipeline.table, caller, actor_id)
+
+    assert erase("no caller", getpass.getuser()) == 2  # the column's value, and the country
+    assert len(noted(pipeline)) == 3  # so new that a value might still be on its way
+    monkeypatch.setattr(authors, "SECONDS_TO_WRITE", 0)
+    assert erase("no caller", getpass.getuser()) == 0
+    assert noted(pipeline) == {"seller#birch.example"}
+    assert erase("bo", "nobody") == 1
     assert noted(pipeline) == set()
 
 

@@ -18,10 +18,12 @@ type Line = dict[str, Any]
 def usage(target: Target, days: int, tenant_id: str | None, actor_id: str | None) -> dict[str, Any]:
     last = datetime.now(UTC).date()
     first = last - timedelta(days=days - 1)
-    callers = (
-        [actor_key(tenant_id, each) for each in spellings_of(actor_id)] if actor_id else [None]
-    )
-    found = [item for each in callers for item in Ledger(target.table).between(first, last, each)]
+    ledger = Ledger(target.table)
+    if actor_id:
+        callers = [actor_key(tenant_id, each) for each in spellings_of(actor_id)]
+        found = [item for each in callers for item in ledger.between(first, last, each)]
+    else:
+        found = ledger.between(first, last)
     lines = [_line(item) for item in found if tenant_id in (None, item.tenant_id)]
     lines = [line for line in lines if line["requests"] > 0 or "thumb" in line]  # or forgotten
     said = ("day", "tenant_id", "actor_id", "rep", "workflow", "request_id", "thumb", "comment")

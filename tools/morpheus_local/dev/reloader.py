@@ -176,10 +176,8 @@ class Reloader:
         """Raises CannotStart or NeedsDeploy."""
         if not (self._server and self._server.is_alive()):
             raise NeedsDeploy("the process that holds the packages has ended")
-        fork, port = (
-            self._server.fork("serve", serving.folder, ahead=[], likely_to_change=[]),
-            free_port(),
-        )
+        fork = self._server.fork("serve", serving.folder, ahead=[], likely_to_change=[])
+        port = free_port()
         with ExitStack() as undo:
             undo.callback(fork.close)
             fork.answer()  # which says that it waits
