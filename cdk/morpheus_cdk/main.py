@@ -17,19 +17,13 @@ from morpheus_llm.errors import MorpheusError
 if TYPE_CHECKING:
     from morpheus_cdk.app import Extend
 
-# CDK's template linter is WebAssembly that runs once. Node would spend seconds optimising it, and
-# would start collecting garbage on a second thread each time that the linter's memory grows.
-# NODE_OPTIONS does not take V8's flags themselves.
-_V8_FLAGS = ("--wasm-tiering-budget=2000000000", "--no-concurrent-marking")
-_SET_V8_FLAGS = "--import=data:text/javascript,import{setFlagsFromString}from'v8';" + "".join(
-    f"setFlagsFromString('{flag}');" for flag in _V8_FLAGS
-)
+_V8_FLAGS = json.dumps(str(Path(__file__).with_name("v8_flags.cjs")), ensure_ascii=False)
 
 
 def main(project: Path, extend: "Extend | None" = None) -> None:
     """`extend` gets the Morpheus construct, to add resources, grants and values to."""
     gc.disable()  # a short process whose imports make millions of objects, and no garbage
-    os.environ["NODE_OPTIONS"] = f"{_SET_V8_FLAGS} {os.getenv('NODE_OPTIONS', '')}"
+    os.environ["NODE_OPTIONS"] = f"--require {_V8_FLAGS} {os.getenv('NODE_OPTIONS', '')}"
     try:
         # Before CDK is imported, which takes seconds, so that a bad setting is refused at once.
         stage = stage_from_context(_cli_context(), os.environ, project)

@@ -63,7 +63,7 @@ class _ValueInStack:
 
     def produce(self, context: IResolveContext) -> str:
         """This runs hundreds of times, and each call to CDK counts."""
-        stack = _stack_of(context.scope)
+        stack = _stack_of(jsii.get(context, "scope"))  # `context.scope` would ask twice
         if stack not in self._by_stack:
             self._by_stack[stack] = self._parameter_in(stack).value_as_string
         return self._by_stack[stack]
