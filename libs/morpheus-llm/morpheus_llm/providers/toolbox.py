@@ -40,8 +40,10 @@ class Toolbox:
         self.missing = [ToolFailure(*error.args) for error in toolset.missing]
         self._servers = [source for source in sources if isinstance(source, ToolProvider)]
         self.offered = [source for source in sources if isinstance(source, AgentTool)]
-        if self._servers:  # on a loop of its own, because Strands' MCP client blocks as it starts
-            for tool in asyncio.run(self._list_all()):
+        if self._servers:
+            # Strands' own MCP client blocks as it starts, so it needs a loop to itself.
+            may_block = any(getattr(server, "may_block", True) for server in self._servers)
+            for tool in (asyncio.run if may_block else loop.wait)(self._list_all()):
                 self._offer(tool)
 
     def _offer(self, tool: AgentTool) -> None:

@@ -36,6 +36,8 @@ class SharedMCP(MCPClient):
     A `hosted` server is known to serve many clients at one address, which can shorten a handshake.
     """
 
+    may_block = False
+
     def __init__(
         self,
         *,
