@@ -58,19 +58,25 @@ def seed(turns):
     return session
 
 
+def cpu_once_idle(runtime):
+    """A turn's receipt counts towards its CPU time. The ping that shows it is done does not."""
+    while True:
+        time.sleep(0.1)
+        seconds = sum(runtime.process.cpu_times()[:2])
+        if runtime.ping()["status"] == "Healthy":
+            return seconds
+
+
 def warm_turns(runtimes, sessions):
     for length, session in sessions.items():
         label = f"{length:,}-turn session" if length else "new session"
         times, cpu = ([], []), [0, 0]
-        rounds = 15 if length < 1000 else 7
+        rounds = 30 if length < 1000 else 7
         for _ in range(rounds):
             for side, runtime in enumerate(runtimes):
                 before = sum(runtime.process.cpu_times()[:2])
                 times[side].append(turn(runtime, session))
-                time.sleep(0.1)  # for its receipt, which counts towards its CPU
-                while runtime.ping()["status"] != "Healthy":
-                    time.sleep(0.1)
-                cpu[side] += (sum(runtime.process.cpu_times()[:2]) - before) * 1000 / rounds
+                cpu[side] += (cpu_once_idle(runtime) - before) * 1000 / rounds
         yield f"Warm turn, {label}", *map(median, times), "ms"
         yield f"Warm turn, {label}: mean CPU", *cpu, "ms"
 
