@@ -60,6 +60,7 @@ def unpack_bundle(folder, endpoints, **overrides):
     bundle = Bundler(load_stage("local", overrides), find_project()).for_runtime()
     with zipfile.ZipFile(bundle.path) as archive:
         archive.extractall(folder)
+    venv.create(Path(folder, "python"), symlinks=True)  # with no packages, for a traced start
     return folder
 
 
@@ -71,7 +72,6 @@ def running(folder, env, script="main.py", bytecode=True, traced=False):
     env = {name: value for name, value in os.environ.items() if name.startswith("AWS_")} | env
     command = [sys.executable, "-S", *([] if bytecode else ["-B"]), script]
     if traced:  # the launcher's next process needs `site`, which starts the tracing
-        venv.create(Path(folder, "python"), symlinks=True)
         python = str(Path(folder, "python/bin/python"))
         command = [python, "-B", "bin/opentelemetry-instrument", python, *command[2:]]
         env["PYTHONPATH"] = str(folder)

@@ -4,7 +4,6 @@ import gc
 import os
 import sys
 from contextlib import suppress
-from importlib import import_module
 
 from agentcore.server import LATE_IMPORTS, compile_ahead
 
@@ -28,7 +27,7 @@ def main() -> None:
     # V2 starts once, and sessions begin from its snapshot. On V1, a caller is waiting now.
     caller_waits = os.environ.get("PLATFORM_VERSION") == "V1"
     if caller_waits:
-        start_in_a_hurry()
+        start_compiling_and_tracing()
     import uvicorn
 
     from agentcore.server.app import create_app
@@ -47,14 +46,16 @@ def main() -> None:
     uvicorn.run(app, host=host, port=port, log_config=None, log_level="warning", access_log=False)
 
 
-def start_in_a_hurry() -> None:
-    """Set the second core compiling. The bundle's launcher has left tracing until after that."""
+def start_compiling_and_tracing() -> None:
+    """The bundle's launcher leaves tracing to us, so that its imports are compiled ahead too."""
     traced = os.environ.pop("START_TRACING", None)
     first = TRACING_MODULES if traced else ()
     with suppress(OSError):  # with no temporary folder, say, the start is only slower
         compile_ahead.start(sys.path[0], (*first, *SERVER_MODULES, *LATE_IMPORTS))
     if traced:
-        import_module(TRACING_MODULES[0]).initialize()
+        from opentelemetry.instrumentation.auto_instrumentation import initialize
+
+        initialize()
 
 
 if __name__ == "__main__":

@@ -11,6 +11,8 @@ import zipfile
 import httpx2
 import pytest
 
+from agentcore.main import SERVER_MODULES, TRACING_MODULES
+from agentcore.server import LATE_IMPORTS
 from morpheus_cdk.bundling.bundler import Bundler
 from morpheus_cdk.settings.stage import this_machine
 from morpheus_cdk.stages import load_stage
@@ -56,6 +58,15 @@ def test_lambda_handlers_import_from_their_bytecode(tmp_path, bare, group, modul
     loaded = [line for line in done.stderr.splitlines() if f"object from '{tmp_path}/task" in line]
     assert len(loaded) > 100
     assert f"code object from {tmp_path}/task" not in done.stderr  # how -v names a source file
+
+
+def test_each_module_that_is_compiled_ahead_is_in_the_bundle():
+    bundle = Bundler(load_stage("dev", this_machine(), PROJECT), PROJECT).for_runtime()
+    files = {
+        name.removesuffix(".py").removesuffix("/__init__").replace("/", ".")
+        for name in zipfile.ZipFile(bundle.path).namelist()
+    }
+    assert {*TRACING_MODULES, *SERVER_MODULES, *LATE_IMPORTS} - files == {"encodings.idna"}
 
 
 @pytest.mark.parametrize("platform", ["V1", "V2"])  # each starts tracing in its own way

@@ -55,7 +55,8 @@ class _Output:
     def _read_new_records(self) -> None:
         """Threads may do this at once. At worst they read a record twice."""
         descriptor, at = self.file.fileno(), self._read_to
-        while size := int.from_bytes(os.pread(descriptor, compiler.SIZE_BYTES, at)):
+        while len(head := os.pread(descriptor, compiler.SIZE_BYTES, at)) == compiler.SIZE_BYTES:
+            size = int.from_bytes(head)
             record = os.pread(descriptor, size, at + compiler.SIZE_BYTES)
             if len(record) < size:  # it is still being written
                 return

@@ -1,11 +1,15 @@
 """A second process compiles what the server is about to import."""
 
+import marshal
+import os
 import subprocess
 import sys
+from importlib.util import source_hash
 
 import pytest
 
-from agentcore.server.compiler import files_of
+from agentcore.server import compile_ahead
+from agentcore.server.compiler import SIZE_BYTES, files_of
 
 FILES = {
     "shop/__init__.py": "from . import prices\nfrom .stock import (\n    shelves,\n    Bin,\n)\n",
@@ -66,3 +70,15 @@ def test_the_server_compiles_only_what_the_helper_did_not_reach(bundle):
 def test_a_file_that_has_changed_is_compiled_again(bundle):
     edit = "Path('tax.py').write_text('NAME = 1')"
     assert start_server(bundle, edit) == ascii([["tax.py", "unused.py"], 1, 3])
+
+
+def test_a_record_is_used_only_once_it_is_whole():
+    source = b"# a long comment\n" * 20 + b"TEXT = '" + b"x" * 70_000 + b"'"
+    code = marshal.dumps(compile(source, "a.py", "exec"))
+    record = marshal.dumps((("a.py", source_hash(source)), code))
+    whole, output = len(record).to_bytes(SIZE_BYTES) + record, compile_ahead._Output()
+    with output.file:
+        for piece in (whole[:2], whole[2:3], whole[3:4], whole[4:-1], whole[-1:]):
+            assert output.take("a.py", source) is None
+            os.write(output.file.fileno(), piece)
+        assert output.take("a.py", source).co_names == ("TEXT",)
