@@ -27,13 +27,14 @@ type Entries = Callable[[list[str]], Iterable[Entry]]  # to add, given the packa
 FORMAT = 1  # of cached zips: raise it when the same inputs should give other bytes
 RUNTIME_LIMITS_MB = (250, 750)  # zipped and unpacked
 LAMBDA_LIMITS_MB = (250, 250)
+LAUNCHER_PATH = "bin/opentelemetry-instrument"
 # The script that an installer writes names the interpreter of the machine it ran on.
 # On V1 a caller waits for the start, and main.py has a faster way to start tracing.
 TRACING_LAUNCHER = b"""#!/usr/bin/env python3
 import os
 import sys
 
-if os.environ.get("PLATFORM_VERSION") == "V1":
+if os.environ.get("PLATFORM_VERSION") == "V1" and not sys.argv[1].startswith("-"):
     os.execvpe(sys.argv[1], sys.argv[1:], os.environ | {"START_TRACING": "1"})
 
 from opentelemetry.instrumentation.auto_instrumentation import run
@@ -63,9 +64,10 @@ class Bundler:
 
         def entries(packages: list[str]) -> list[Entry]:
             code.check(packages)
-            return [*_plain(code.files), ("bin/opentelemetry-instrument", TRACING_LAUNCHER, True)]
+            return [*_plain(code.files), (LAUNCHER_PATH, TRACING_LAUNCHER, True)]
 
-        return self._bundle(pins, code.files, entries, RUNTIME_LIMITS_MB, bytecode=False)
+        ours = {**code.files, LAUNCHER_PATH: TRACING_LAUNCHER}
+        return self._bundle(pins, ours, entries, RUNTIME_LIMITS_MB, bytecode=False)
 
     def for_lambda(self, group: LambdaGroup) -> Bundle:
         return self._lambda_bundle(group, self._lambda_code, lambda _: self._compiled)
