@@ -2,6 +2,7 @@ import asyncio
 import gzip
 import json
 import threading
+from functools import partial
 from types import SimpleNamespace
 
 import httpx2
@@ -341,31 +342,43 @@ def test_an_error_result_warns_unless_the_model_gets_past_it(
     assert [w.code for w in service(lambda: [client()]).run("go").warnings] == codes
 
 
+STRICT = ["initialize", "notifications/initialized", "tools/list"]
+EARLY = ["initialize", "tools/list", "notifications/initialized"]
+
+
+@pytest.fixture
+def listing(standins, tavily):
+    """A client of a server that keeps no sessions."""
+    tavily.plain_json = True
+    server = {"name": "Tavily", "url": standins.endpoints["tavily_mcp"], "key": "any"}
+    allowed = frozenset({"tavily_search"})
+    return partial(SharedMCP, **server, auth=KeyAuth(TAVILY_KEY), allowed=allowed)
+
+
 @pytest.mark.parametrize(
-    ("plain_json", "hosted", "order"),
+    ("sessions", "list_early", "refused", "order"),
     [
-        (True, True, ["initialize", "tools/list", "notifications/initialized"]),
-        (False, True, ["initialize", "notifications/initialized", "tools/list"]),
-        (True, False, ["initialize", "notifications/initialized", "tools/list"]),
+        (False, True, 0, EARLY),
+        (False, True, 1, [*EARLY, "tools/list"]),
+        (True, True, 0, STRICT),
+        (False, False, 0, STRICT),
     ],
 )
-def test_tools_are_listed_early_only_where_the_order_cannot_matter(
-    standins, tavily, plain_json, hosted, order
+def test_tools_are_listed_early_only_where_the_order_does_not_matter(
+    listing, tavily, sessions, list_early, refused, order
 ):
-    tavily.plain_json = plain_json
-    url, auth = standins.endpoints["tavily_mcp"], KeyAuth(TAVILY_KEY)
-    allowed = frozenset({"tavily_search"})
-    client = SharedMCP(name="Tavily", url=url, auth=auth, key=1, allowed=allowed, hosted=hosted)
-    assert [tool.tool_name for tool in client.list_tools_sync()] == ["tavily_search"]
-    eventually(lambda: len(tavily.calls) == 3)
+    tavily.plain_json = not sessions
+    tavily.fail(400, refused, "tools/list")
+    tools = listing(list_early=list_early).list_tools_sync()
+    assert [tool.tool_name for tool in tools] == ["tavily_search"]
+    eventually(lambda: len(tavily.calls) == len(order))
     assert [call.operation for call in tavily.calls] == order
 
 
 @pytest.mark.parametrize("fault", ["down", "silent", "500"])
-def test_a_late_notification_that_fails_costs_no_call(client, tavily, fault):
-    tavily.plain_json = True
+def test_a_late_notification_that_fails_costs_no_call(listing, tavily, fault):
     tavily.fail(fault, operation="notifications/initialized")
-    assert "acme.example" in search(client())
+    assert "acme.example" in search(listing(list_early=True))
     eventually(lambda: tavily.counts["notifications/initialized"])
-    assert "acme.example" in search(client())
+    assert "acme.example" in search(listing(list_early=True))
     assert tavily.counts["initialize"] == 1

@@ -74,7 +74,7 @@ def create_hubspot_mcp(
         key=tokens,
         allowed=READ_ONLY_TOOLS,
         optional=READ_ONLY_TOOLS - {"search_crm_objects"},  # the list differs between accounts
-        hosted=True,
+        list_early=True,
     )
     return declare(client, Capability.READS_OUTSIDERS, Capability.HOLDS_CRM_DATA)
 

@@ -34,7 +34,6 @@ def create_tavily_mcp(*, api_key: str, url: str = Endpoints().tavily_mcp) -> Sha
         allowed=ALLOWED,
         inspect=_hidden_error,
         inspect_refusal=_error_in_refusal,
-        hosted=True,
     )
     # tavily_extract fetches whatever URL the model writes.
     return declare(client, Capability.READS_OUTSIDERS, Capability.REACHES_ANY_HOST)

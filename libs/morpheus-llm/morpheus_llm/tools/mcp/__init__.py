@@ -33,7 +33,7 @@ class SharedMCP(MCPClient):
     `inspect` finds a failure in the text of any result. `inspect_refusal` finds one in a result
     that is marked `isError`, which otherwise goes to the model as a complaint about its arguments.
 
-    A `hosted` server is known to serve many clients at one address, which can shorten a handshake.
+    With `list_early`, a server that keeps no session lists its tools a round trip sooner.
     """
 
     may_block = False
@@ -49,12 +49,12 @@ class SharedMCP(MCPClient):
         optional: frozenset[str] = frozenset(),
         inspect: FindError = lambda text: None,
         inspect_refusal: FindError = lambda text: None,
-        hosted: bool = False,
+        list_early: bool = False,
     ) -> None:
         self.name = name
         self.required = allowed - optional
         self.skipped: list[MorpheusError] = []
-        self._open_transport = partial(transport, name, url, auth, hosted)
+        self._open_transport = partial(transport, name, url, auth, list_early)
         self._pool_key = (url, key)
         self._allowed = allowed
         self._inspect = inspect

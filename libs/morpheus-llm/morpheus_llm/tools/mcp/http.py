@@ -62,9 +62,9 @@ def _too_large(name: str) -> MorpheusError:
 
 
 @asynccontextmanager
-async def transport(name: str, url: str, auth: httpx2.Auth, hosted: bool) -> AsyncIterator[Any]:
+async def transport(name: str, url: str, auth: httpx2.Auth, list_early: bool) -> AsyncIterator[Any]:
     async with (
-        (_HostedClient if hosted else _Client)(name, auth) as client,
+        (_EarlyListingClient if list_early else _Client)(name, auth) as client,
         streamable_http_client(
             url,
             http_client=client,
@@ -138,10 +138,10 @@ class _Client(httpx2.AsyncClient):
         return _error_reply(request, SESSION_IN_DOUBT, failure)
 
 
-class _HostedClient(_Client):
-    """For a server with many clients. Unless it gives them sessions, it cannot tell them apart.
+class _EarlyListingClient(_Client):
+    """Sends `initialized` after the tool list's request, if the server has given no session id.
 
-    It then has no use for `initialized`, so the tools are listed first, a round trip sooner.
+    Such a server cannot tell its clients apart, so it should have no use for the notification.
     """
 
     _held: httpx2.Request | None = None
@@ -154,8 +154,12 @@ class _HostedClient(_Client):
             self._held = request
             return httpx2.Response(202, request=request)
         response = await super().send(request, **options)
-        if self._held:
-            self._sending, self._held = asyncio.create_task(super().send(self._held)), None
+        held, self._held = self._held, None
+        if held and response.is_closed and b'"result"' not in response.content:
+            await super().send(held)  # in case the server does insist on the order
+            return await super().send(request, **options)
+        if held:
+            self._sending = asyncio.create_task(super().send(held))
         return response
 
     async def __aexit__(self, *error: Any) -> None:
