@@ -20,6 +20,7 @@ from typing import Any
 
 SIZES = (5000, 50_000)
 SMALL_LIST = 100
+REP = "rita@morpheus.example"
 
 type Row = tuple[str, float, float | None, str]
 
@@ -70,6 +71,17 @@ def _save_list(store: Any, name: str, numbers: range) -> None:
     lists.save(store.table, listed, rows)
 
 
+def _work_as_a_rep(store: Any, size: int) -> None:
+    """A correction and a draft, for `forget` to find."""
+    from morpheus_llm.memory_ids import actor_key
+    from morpheus_sales.sellers import corrections
+
+    [record] = store.load([f"seller-{size - 2}.example"]).values()
+    corrections.correct(store, record, {"employees": "12"}, REP, caller=actor_key(None, REP))
+    preview = ["wrap-up", "+1 303 555 0147", "--notes", "Keen.", "--actor", REP, "--json"]
+    subprocess.check_output([sys.executable, "-m", __name__, *preview, "--stage", "local"])
+
+
 def _commands(size: int, folder: Path) -> Iterator[tuple[str, list[Any], bool]]:
     """A label, the arguments, and whether it exports every seller."""
     yield "the top 20", ["results"], False
@@ -77,7 +89,7 @@ def _commands(size: int, folder: Path) -> Iterator[tuple[str, list[Any], bool]]:
     yield f"a list of {SMALL_LIST}", ["results", "--list", "small", "-o", folder / "a.csv"], False
     yield "one seller, by name", ["results", "Seller 7"], False
     yield "forget, by name", ["forget", "--seller", f"Seller {size - 1}", "--yes"], False
-    yield "forget, a rep", ["forget", "--actor", "rita@morpheus.example", "--yes"], False
+    yield "forget, a rep", ["forget", "--actor", REP, "--yes"], False
     for ending in ("csv", "html"):
         yield f"all to .{ending}", ["results", "-o", folder / f"all.{ending}"], True
     yield "a list of all to .xlsx", ["results", "--list", size, "-o", folder / "all.xlsx"], True
@@ -95,6 +107,7 @@ def measure() -> Iterator[Row]:
             for start, size in zip((0, *SIZES), SIZES, strict=False):
                 _seed(store, range(start, size))
                 _save_list(store, str(size), range(size))
+                _work_as_a_rep(store, size)
                 for label, arguments, exports in _commands(size, Path(home)):
                     command = [sys.executable, "-m", __name__, *map(str, arguments)]
                     command += ["--stage", "local"]

@@ -242,11 +242,17 @@ def test_an_author_is_found_without_a_scan_and_leaves_no_trace(enrich, pipeline,
 
 def test_an_erased_seller_leaves_nothing_about_its_authors(enrich, pipeline):
     enrich([["Company", "Staff"], ["Acme", "44"]], "--field", "employees=Staff")
-    acme = pipeline.store.load([ACME])[ACME]
     assert morpheus("forget", "--seller", "Acme", "--yes").code == 0
-    with pytest.raises(MorpheusError, match="just been erased"):
-        corrections.correct(pipeline.store, acme, {"employees": "9"}, "Bo")
     assert "cme" not in str(pipeline.items())
+
+
+def test_the_longest_keys_fit_the_table(enrich, pipeline):
+    rows = [["𠀀" * 200, "", "4"], ["店" * 200, "etsy.com/shop/" + "店" * 400, "5"]]
+    ran = enrich([["Company", "Website", "Staff"], *rows], "--field", "employees=Staff", "--json")
+    assert len(ran.json["sellers"]) == 2
+    for item in pipeline.items():
+        sizes = [len(item.get(name, "").encode()) for name in ("sk", "index1_sk", "index2_sk")]
+        assert max(sizes) <= 1024 and len(item["pk"].encode()) <= 2048
 
 
 def test_filters_and_the_top_agree_with_the_whole_ranking(enrich):

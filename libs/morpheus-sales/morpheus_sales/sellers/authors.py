@@ -1,6 +1,6 @@
 """Who supplied values for which sellers, so that erasing a person need not read every seller.
 
-Beside a seller is one item for each author, which `index2` lists by a digest of the author.
+Beside a seller is one note for each author, which `index2` lists by a digest of the author.
 It is written before the value, so no value is ever without one.
 """
 
@@ -14,14 +14,20 @@ from morpheus_sales.sellers.indexes import UNRANKED
 from morpheus_sales.sellers.records import CORRECTED, FROM_COLUMN, Supplied, item_key
 
 ERASED_AUTHOR = "an erased user"
-SECONDS_TO_WRITE = 60  # after this long, the value that an item was written for has arrived
+SECONDS_TO_WRITE = 60  # after this long, the value that a note was written for has arrived
 _PREFIX = "author#"
 
 
 def note(table: Table, seller: str, values: Iterable[Supplied | None]) -> None:
     for key in keys_for(seller, values):
-        listed = {"index2_pk": key.sk, "index2_sk": seller}
-        table.update(key, {"format": 1, "at": time.time()} | listed)
+        listed = {"index2_pk": key.sk, "index2_sk": "author"}
+        table.update(key, {"format": 1, "at": time.time(), "expires_at": None} | listed)
+
+
+def expire(table: Table, seller: str, values: Iterable[Supplied | None]) -> None:
+    """For notes on a seller that was erased meanwhile. The runtime's role may not delete."""
+    for key in keys_for(seller, values):
+        table.update(key, {"expires_at": int(time.time())}, when="attribute_exists(pk)")
 
 
 def keys_for(seller: str, values: Iterable[Supplied | None]) -> set[Key]:
@@ -37,11 +43,11 @@ def stored_keys(table: Table, seller: str) -> list[Key]:
 
 def erase(table: Table, caller: str, actor_id: str) -> int:
     """Take a person's name off the values that they supplied, which stay. Returns how many."""
-    erased, settled = 0, time.time() - SECONDS_TO_WRITE
+    erased, long_ago = 0, time.time() - SECONDS_TO_WRITE
     for author in (_author(caller, ""), _author(None, actor_id)):
         for noted in table.query("index2_pk = :author", "index2", author=author):
-            erased += _erase_from(table, table.get(item_key(noted["index2_sk"])) or {}, author)
-            table.delete(Key(noted["pk"], noted["sk"]), "#at < :settled", settled=settled)
+            erased += _erase_from(table, table.get(Key(noted["pk"], "seller")) or {}, author)
+            table.delete(Key(noted["pk"], noted["sk"]), "#at < :long_ago", long_ago=long_ago)
     return erased
 
 

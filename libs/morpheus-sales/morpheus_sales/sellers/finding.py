@@ -1,5 +1,6 @@
 """Finding a seller by what a person types. Each of its names has an item that points at it."""
 
+import hashlib
 from collections.abc import Iterable
 
 from morpheus_llm.aws.table import Item, Key, Table
@@ -12,13 +13,14 @@ from morpheus_sales.sellers.store import Store
 
 def name_items(key: str, names: Iterable[str], row: str = "") -> dict[Key, Item]:
     """The items that lead from names to a seller. With `row`, they go when that row is deleted."""
-    return {
-        Key(f"name#{search_name(name)}", f"{key}#{full_name(name)[-100:]}#{row}"): (
-            {"format": 1, "key": key, "name": name}
-        )
-        for name in names
-        if search_name(name)
-    }
+
+    def key_of(name: str) -> Key:
+        """With a digest, since a sort key holds only 1,024 bytes."""
+        what = f"{key}#{full_name(name)}#{row}".encode(errors="replace")
+        return Key(f"name#{search_name(name)}", hashlib.sha256(what).hexdigest())
+
+    item = {"format": 1, "key": key}
+    return {key_of(name): item | {"name": name} for name in names if search_name(name)}
 
 
 def add_name(store: Store, record: Record, name: str) -> None:
@@ -86,4 +88,4 @@ def _by_name(table: Table, text: str) -> list[str]:
     named = list(table.query("pk = :pk", pk=f"name#{search_name(text)}"))
     exact = [item for item in named if full_name(item["name"]) == full_name(text)]
     # `Summit` may be short for `Summit GmbH`, but not the other way about.
-    return [item["key"] for item in exact or ([] if has_legal_form(text) else named)]
+    return sorted(item["key"] for item in exact or ([] if has_legal_form(text) else named))

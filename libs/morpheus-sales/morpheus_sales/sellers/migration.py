@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from itertools import batched
 
 from morpheus_llm.aws.table import Item, Key
-from morpheus_sales.sellers import indexes, lists
+from morpheus_sales.sellers import authors, indexes, lists
 from morpheus_sales.sellers.finding import name_items
 from morpheus_sales.sellers.records import FORMAT, Record, item_key
 from morpheus_sales.sellers.store import UNCHANGED, Store
@@ -81,8 +81,10 @@ def _upgrade(store: Store, record: Record, item: Item) -> bool:
         return bool(store.update(key, changes, add, UNCHANGED, seen=record.revision))
     copy = item | changes | add | {"lease_until": None}
     copy = {name: value for name, value in copy.items() if value is not None and value != set()}
+    authors.note(table, key, record.supplied.values())
     table.put(item_key(key), copy, "attribute_not_exists(pk)")
     if record.same_as:
         store.update(record.same_as, {}, {"aliases": {key}})
-    table.delete_all([Key.single("kept", old_key), item_key(old_key)])
+    old_notes = authors.keys_for(old_key, record.supplied.values())
+    table.delete_all([Key.single("kept", old_key), item_key(old_key), *old_notes])
     return True

@@ -233,8 +233,7 @@ class Store:
         authors.note(self.table, key, values.values())
         if stored := self.update(key, changes, add):
             return (record := self.read(stored)) and self.rerank(record)
-        for noted in authors.keys_for(key, values.values()):
-            self.table.delete(noted)
+        authors.expire(self.table, key, values.values())
         return None
 
     def rerank(self, record: Record) -> Record:

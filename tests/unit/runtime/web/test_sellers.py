@@ -1,5 +1,6 @@
 # ruff: noqa: F401, F811 (fixtures imported from another folder)
 import json
+import time
 from pathlib import Path
 
 import pytest
@@ -8,8 +9,9 @@ from morpheus_cli.client.target import Target
 from morpheus_llm import aws as aws_clients
 from morpheus_sales.identity import Seller
 from morpheus_sales.results import browsing
-from morpheus_sales.sellers import lists
+from morpheus_sales.sellers import authors, erasure, lists
 from morpheus_sales.sellers.records import item_key
+from tests.aws_calls import unrecorded
 from tests.cli import morpheus
 from tests.conftest import MEMORY_ID
 from tests.unit.enrichment.conftest import crm, pipeline, stage
@@ -126,6 +128,24 @@ def test_a_correction_is_credited_rescored_and_reaches_hubspot(pipeline, crm, bo
     aws_clients.clients().sqs.delete_queue(QueueUrl=hubspot_queue)
     reply = bob.send("correct", closed | {"value": ""})
     assert reply["output"] == before and "an hour" in reply["warnings"][0]["message"]
+
+
+def test_correcting_a_seller_as_it_is_erased_leaves_only_an_expired_note(
+    pipeline, bob, hubspot_queue, monkeypatch
+):
+    pipeline.enrich(SELLERS[0])
+    note = authors.note
+
+    def erase_first(*arguments):
+        with unrecorded():
+            erasure.forget(pipeline.store, "acme.example")
+        note(*arguments)
+
+    monkeypatch.setattr(authors, "note", erase_first)
+    reply = bob.send("correct", ACME | {"field": "employees", "value": "40"})
+    assert "just been erased" in reply["error"]["message"]
+    [left] = [item for item in pipeline.items() if "acme" in str(item)]
+    assert left["expires_at"] <= time.time()
 
 
 def test_forgetting_an_actor_takes_their_email_off_their_corrections(
