@@ -1,4 +1,6 @@
 from collections import Counter
+from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 
@@ -48,7 +50,7 @@ def stored(invoke, aws, standins, monkeypatch):
 
 @pytest.mark.parametrize("upgraded", [True, False])
 def test_forget_erases_all_that_each_caller_stored_and_nobody_elses(stored, upgraded, monkeypatch):
-    monkeypatch.setattr(forget, "_may_have_run_the_first_release", lambda _: upgraded)
+    monkeypatch.setattr(forget, "_may_hold_unindexed_drafts", lambda _: upgraded)
     if not upgraded:
         monkeypatch.delattr(Table, "scan")
     for done, flags in enumerate(CALLERS, 1):
@@ -74,3 +76,32 @@ def test_an_email_in_capitals_also_names_the_web_apps_user(invoke, aws, monkeypa
     flags = ("--actor", "Ana@Acme.example", "--stage", "dev", "--json")
     assert morpheus("usage", *flags).json["total"]["requests"] == 2
     assert morpheus("forget", *flags, "--yes").json["erased"]["turns"] == 2
+
+
+@pytest.mark.parametrize(
+    ("went_live", "first_release", "table_days", "scans"),
+    [
+        ({0: 1}, [], 0, False),  # a new stage
+        ({0: 1}, [], 90, True),  # a new runtime over an old table
+        ({0: 2}, [1], 0, True),  # just upgraded
+        ({15: 2}, [1], 90, False),
+        ({15: 1, 13: 2}, [1], 90, True),  # the upgrade first failed its gate
+        ({30: 2, 9: 1, 8: 2}, [1], 90, True),  # rolled back for a day
+        ({30: 2, 20: 1, 19: 2, 1: 3}, [1], 90, False),
+    ],
+)
+def test_the_table_is_scanned_only_while_it_may_hold_the_first_releases_drafts(
+    went_live, first_release, table_days, scans, monkeypatch
+):
+    def ago(days):
+        return datetime.now(UTC) - timedelta(days=days)
+
+    def describe(_, version):
+        return {}, None if int(version) in first_release else "contents"
+
+    history = [{"LastModifiedDate": ago(days), "Value": str(v)} for days, v in went_live.items()]
+    monkeypatch.setattr(forget, "history_entries", lambda _: history)
+    monkeypatch.setattr(forget, "describe_version", describe)
+    created = {"State": table_days, "Runtime": 90 if first_release and table_days else 0}
+    stacks = {name: {"CreationTime": ago(days)} for name, days in created.items()}
+    assert forget._may_hold_unindexed_drafts(SimpleNamespace(stacks=stacks)) is scans

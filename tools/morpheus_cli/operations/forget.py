@@ -7,16 +7,17 @@ import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
 
 from botocore.exceptions import ClientError
 
-from agentcore.dialler.wrap_up.drafts import POINTER, key_prefix
+from agentcore.dialler.wrap_up.drafts import KEEP_DAYS, POINTER, key_prefix
 from agentcore.usage.ledger import Ledger
 from morpheus_cli.client.runtime import runtime_session_id
 from morpheus_cli.client.target import Target
+from morpheus_cli.operations.rollback import history_entries
 from morpheus_cli.operations.versions import describe_version
 from morpheus_llm import memory_ids
 from morpheus_llm.aws.table import Key
@@ -26,12 +27,13 @@ from morpheus_sales.sellers import authors
 # Memory allows five deletions a second in a session, and twenty in the account.
 PAUSE_SECONDS = 0.21
 SESSIONS_AT_ONCE = 4
+DAYS_TO_DELETE = 7  # that DynamoDB may take, once an item has expired
 
 
 def forget_actor(target: Target, tenant_id: str | None, actor_id: str) -> dict[str, int]:
-    erased = Counter[str]()
+    erased, scan = Counter[str](), _may_hold_unindexed_drafts(target)
     for spelling in memory_ids.spellings_of(actor_id):
-        erased.update(_erase(target, tenant_id, spelling, ""))
+        erased.update(_erase(target, tenant_id, spelling, "", scan))
         caller = memory_ids.actor_key(tenant_id, spelling)
         erased.update(names_on_corrections=authors.erase(target.table, caller, spelling))
     return dict(erased)
@@ -39,24 +41,24 @@ def forget_actor(target: Target, tenant_id: str | None, actor_id: str) -> dict[s
 
 def forget_session(target: Target, tenant_id: str | None, session: str) -> dict[str, int]:
     """A session that named no actor, by the name that the command or a backend gave it."""
-    erased = Counter[str]()
+    erased, scan = Counter[str](), _may_hold_unindexed_drafts(target)
     for session_id in {session, runtime_session_id(session)}:
-        erased.update(_erase(target, tenant_id, None, session_id))
+        erased.update(_erase(target, tenant_id, None, session_id, scan))
     return dict(erased)
 
 
 def _erase(
-    target: Target, tenant_id: str | None, actor_id: str | None, session_id: str
+    target: Target, tenant_id: str | None, actor_id: str | None, session_id: str, scan: bool
 ) -> dict[str, int]:
     caller = memory_ids.caller_key(tenant_id, actor_id, session_id)
     erased = Counter(_erase_memory(target, caller))
     erased.update(_erase_memory(target, memory_ids.trial_key(caller)))
-    erased["drafts"] = _erase_drafts(target, key_prefix(tenant_id, actor_id, session_id))
+    erased["drafts"] = _erase_drafts(target, key_prefix(tenant_id, actor_id, session_id), scan)
     return dict(erased) | Ledger(target.table).erase(caller)
 
 
-def _erase_drafts(target: Target, prefix: str) -> int:
-    if _may_have_run_the_first_release(target):  # whose drafts are in no index
+def _erase_drafts(target: Target, prefix: str, scan: bool) -> int:
+    if scan:
         items = target.table.scan("begins_with(pk, :prefix)", prefix=prefix)
     else:
         items = target.table.query("index2_pk = :owner", "index2", owner=prefix)
@@ -66,9 +68,15 @@ def _erase_drafts(target: Target, prefix: str) -> int:
     return sum(not key.pk.startswith(prefix + POINTER) for key in keys)
 
 
-def _may_have_run_the_first_release(target: Target) -> bool:
-    """Unless the runtime is as old as the table, and its version 1 is of a later release."""
-    with suppress(ClientError, MorpheusError):
+def _may_hold_unindexed_drafts(target: Target) -> bool:
+    """Whether the first release, whose drafts are in no index, may have been live of late."""
+    since = datetime.now(UTC) - timedelta(days=KEEP_DAYS + DAYS_TO_DELETE)
+    with suppress(ClientError, MorpheusError):  # if we cannot tell, a scan is the safe way
+        history = history_entries(target)
+        if earlier := sum(entry["LastModifiedDate"] < since for entry in history):
+            oldest = min(int(entry["Value"]) for entry in history[earlier - 1 :])
+            return not describe_version(target, str(oldest))[1]
+        # So young a history may begin with an upgrade, or with a new runtime over an old table.
         _, contents = describe_version(target, "1")
         state, runtime = (target.stacks[name]["CreationTime"] for name in ("State", "Runtime"))
         return not contents or runtime - state > timedelta(days=1)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from morpheus_cdk.release import (
     NONE,
@@ -112,12 +113,16 @@ def _versions_to_choose_from(target: Target) -> dict[str, ReleaseContents | None
 
 def history_of(target: Target, path_of: Callable[[str], str] = history_path) -> dict[int, str]:
     """Each version that went live, by its entry's number. Parameter Store keeps the last 100."""
+    return {entry["Version"]: entry["Value"] for entry in history_entries(target, path_of)}
+
+
+def history_entries(target: Target, path_of: Callable[[str], str] = history_path) -> list[Any]:
+    """The oldest first."""
     if RUNTIME not in newest_versions(target):
-        return {}
+        return []
     pages = target.aws.ssm.get_paginator("get_parameter_history")
     found = pages.paginate(Name=path_of(target.settings.stack_name("Runtime")))
-    entries = sorted(found.search("Parameters[]"), key=lambda entry: entry["Version"])
-    return {entry["Version"]: entry["Value"] for entry in entries}
+    return sorted(found.search("Parameters[]"), key=lambda entry: entry["Version"])
 
 
 def _contents(target: Target, version: str) -> ReleaseContents | None:

@@ -176,7 +176,7 @@ def test_a_trial_is_not_listed_and_forget_erases_everything(rita, aws, standins,
     rita.ask("Initech, for real.")
     assert [id for id, *_ in listed(rita)] == [FIRST]
     monkeypatch.setattr(forget, "PAUSE_SECONDS", 0)
-    monkeypatch.setattr(forget, "_may_have_run_the_first_release", lambda _: False)
+    monkeypatch.setattr(forget, "_may_hold_unindexed_drafts", lambda _: False)
     target = SimpleNamespace(
         aws=aws_clients.clients(), table=Table(aws.table_name), output=lambda _: MEMORY_ID
     )
