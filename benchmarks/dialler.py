@@ -78,7 +78,7 @@ def _stage() -> Iterator[StandIns]:
         StandIns() as standins,
         mock.patch.dict(os.environ, standins.aws_env, AWS_ENDPOINT_URL=url),
     ):
-        aws.forget_clients()
+        aws.reset_clients()
         os.environ.update(create_state(url).env)
         config.settings = RuntimeSettings.model_validate({"endpoints": standins.endpoints})
         standins["hubspot"].load_samples()
@@ -93,7 +93,7 @@ def _stage() -> Iterator[StandIns]:
             yield standins
         finally:
             config.__dict__.clear()
-            aws.forget_clients()
+            aws.reset_clients()
 
 
 def _ask(workflow: str, input: dict[str, str], emit: Any = None) -> Any:

@@ -78,10 +78,10 @@ def _services() -> Iterator[tuple[RemoteStandIns, dict[str, str]]]:
         env |= {"AWS_REGION": "us-east-1", "AWS_DEFAULT_REGION": "us-east-1"}
         env |= {"AWS_CONFIG_FILE": os.devnull, "AWS_SHARED_CREDENTIALS_FILE": os.devnull}
         with mock.patch.dict(os.environ, env, clear=True):
-            aws.forget_clients()
+            aws.reset_clients()
             yield standins, company_ids
     finally:
-        aws.forget_clients()
+        aws.reset_clients()
         server.terminate()
         server.join()
 

@@ -131,7 +131,7 @@ def prepared():
         tempfile.TemporaryDirectory() as folder,
     ):
         os.environ.update(standins.aws_env, AWS_ENDPOINT_URL=url)
-        aws.forget_clients()
+        aws.reset_clients()
         standins["memory"].set("rate_limits", False)
         standins["hubspot"].call("load_samples")
         unpack_bundle(folder, standins.endpoints)

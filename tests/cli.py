@@ -34,5 +34,5 @@ def morpheus(*args, input=None):
             main([str(arg) for arg in args])
         except SystemExit as exit:
             code = int(exit.code or 0)
-    aws.forget_clients()
+    aws.reset_clients()
     return Ran(code, stdout.getvalue(), stderr.getvalue())

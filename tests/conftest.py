@@ -93,9 +93,9 @@ def standins(standins_server, monkeypatch):
     standins_server.reset()
     for name, value in standins_server.aws_env.items():
         monkeypatch.setenv(name, value)
-    aws_clients.forget_clients()
+    aws_clients.reset_clients()
     yield standins_server
-    aws_clients.forget_clients()
+    aws_clients.reset_clients()
     loop.wait(mcp_pool.close_all())
 
 

@@ -54,10 +54,10 @@ def stood_in(moto_url):
         services["memory"].rate_limits = False
         for name, url in (services.aws_env | {"AWS_ENDPOINT_URL": f"{services.url}/aws"}).items():
             patch.setenv(name, url)
-        aws_clients.forget_clients()
+        aws_clients.reset_clients()
         services.account = create_state(moto_url)
         yield services
-    aws_clients.forget_clients()
+    aws_clients.reset_clients()
 
 
 @pytest.fixture(scope="module")

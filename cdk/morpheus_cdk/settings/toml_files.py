@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 MAX_DOTS_IN_LINE = 500  # the parser's time grows with the square of a dotted key's length
-# One part of a key lies between it and the next dot. A long prompt's sentences do not count.
+# A dot followed by one part of a key and another dot, unlike those in a prompt's sentences.
 _DOT_IN_A_KEY = re.compile(r"""\.(?=[ \t]*+(?:[\w-]++|"(?:[^"\\]|\\.)*+"|'[^']*+')[ \t]*+\.)""")
 
 

@@ -150,7 +150,7 @@ def test_cache_points_go_only_to_models_that_take_them(service, model, member):
 def test_the_profile_follows_the_region(service, model, monkeypatch):
     monkeypatch.setenv("AWS_DEFAULT_REGION", "eu-west-1")
     monkeypatch.setenv("AWS_REGION", "eu-west-1")
-    aws.forget_clients()
+    aws.reset_clients()
     service().run("hello")
     assert model.requests[0]["modelId"] == "eu.anthropic.claude-sonnet-4-6"
 
@@ -347,7 +347,7 @@ def test_a_servers_tool_that_clashes_is_refused_or_left_out(service, model, stan
 
 
 def test_threads_that_start_together_share_one_set_of_clients():
-    aws.forget_clients()
+    aws.reset_clients()
     with ThreadPoolExecutor(8) as pool:
         made = list(pool.map(lambda _: aws.clients(), range(8)))
     assert len(set(made)) == 1

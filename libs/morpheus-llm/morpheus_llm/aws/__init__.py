@@ -138,7 +138,7 @@ def clients() -> Clients:
         return _clients()
 
 
-def forget_clients() -> None:
+def reset_clients() -> None:
     """For a process whose environment has changed."""
     _clients.cache_clear()
 
