@@ -254,7 +254,8 @@ class Stage(RuntimeSettings):
 
     @model_validator(mode="after")
     def _parts_agree(self) -> Self:
-        if self.architecture == "x86_64" and self.runtime.platform_version == "V1":
+        on_aws = self.name != "local"  # the local stage runs on whatever this machine has
+        if on_aws and self.architecture == "x86_64" and self.runtime.platform_version == "V1":
             raise ValueError('architecture "x86_64" needs runtime.platform_version "V2"')
         if bool(self.existing.guardrail_arn) != bool(self.existing.guardrail_version):
             raise ValueError("give both existing.guardrail_arn and existing.guardrail_version")

@@ -191,3 +191,8 @@ def test_a_prompt_on_one_line_may_have_any_number_of_sentences(project):
     prompt = "Be brief. " * 600
     stage = load_stage("qa", {}, project(qa=f'agents.coach.prompt = "{prompt}"'))
     assert stage.agents["coach"].prompt.count("Be brief.") == 600
+
+
+def test_v1_can_be_rehearsed_on_any_machine():
+    stage = load_stage("local", {"architecture": "x86_64", "runtime.platform_version": "V1"})
+    assert stage.runtime.platform_version == "V1"

@@ -65,7 +65,7 @@ def list_imports(task: Task, channel: socket.socket) -> None:
     if task["voice"]:
         import_module("agentcore.voice")
     warm_up.warm_up()
-    config = uvicorn.Config(app.create_app, log_config=None, interface="asgi3")
+    config = uvicorn.Config(app.create_app, factory=True, log_config=None, interface="asgi3")
     config.load()
     config.get_loop_factory()
     anyio.run(anyio.sleep, 0)  # as the first HTTP call would
