@@ -246,7 +246,7 @@ def test_a_call_that_may_have_run_is_never_sent_again(client, tavily, fault, pla
     assert failure_of(client()) == "unavailable"
     assert tavily.counts["tools/call"] == 1
     assert json.loads(search(client()))["results"]
-    assert tavily.counts["initialize"] == (2 if fault == "400" and not plain_json else 1)
+    assert tavily.counts["initialize"] == (2 if fault == "400" else 1)
 
 
 def test_bad_arguments_answered_with_400_are_not_a_lost_session(client, tavily, monkeypatch):
@@ -340,6 +340,12 @@ def test_an_error_result_warns_unless_the_model_gets_past_it(
     tavily.next_results = [refusal("Error executing tool: db down")]
     model.script(*[SEARCH] * calls, "Done.")
     assert [w.code for w in service(lambda: [client()]).run("go").warnings] == codes
+
+
+def test_a_server_that_begins_to_keep_sessions_costs_no_call(client, tavily):
+    for tavily.plain_json in (True, False, True):
+        assert "acme.example" in search(client())
+    assert tavily.runs == 3
 
 
 STRICT = ["initialize", "notifications/initialized", "tools/list"]

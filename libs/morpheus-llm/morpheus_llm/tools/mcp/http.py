@@ -129,7 +129,8 @@ class _Client(httpx2.AsyncClient):
                 "quota_exhausted", f"{self._name}'s daily limit is used up. Try tomorrow."
             )
         failure = error_for_status(self._name, status)
-        if status not in (400, 404) or MCP_SESSION_ID not in request.headers:
+        # Even with no session, a 400 may come from a server that has begun to keep them.
+        if status != 400 and not (status == 404 and MCP_SESSION_ID in request.headers):
             raise failure
         # The specification says 404 for a lost session, but many servers say 400.
         if status == 404 or _ABOUT_THE_SESSION.search(response.text):
