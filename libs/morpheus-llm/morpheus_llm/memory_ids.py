@@ -19,11 +19,6 @@ def actor_key(tenant_id: str | None, actor_id: str) -> str:
     return _digest("actor", tenant_id or DEFAULT_TENANT, actor_id)
 
 
-def spellings_of(actor_id: str) -> set[str]:
-    """A backend's actor id is stored as it was sent, but the web app puts emails in lower case."""
-    return {actor_id, actor_id.lower()} if "@" in actor_id else {actor_id}
-
-
 def anonymous_key(tenant_id: str | None, session_id: str) -> str:
     return _digest("anonymous", tenant_id or DEFAULT_TENANT, session_id)
 

@@ -4,6 +4,7 @@
 | receipt  | request#<id>  | request                               |
 | total    | usage#<shard> | <day>#total#<owner>#<workflow>#<part> |
 | feedback | usage#<shard> | <day>#feedback#<request id>           |
+| spelling | usage#<owner> | <caller whose email differs in case>  |
 
 A span of days is then one query of each shard. `index2` lists the items of one caller.
 A receipt and its count are one transaction. Those conflict on a busy total, which then gains parts.
@@ -32,6 +33,16 @@ class Ledger:
     def add(self, receipt: Receipt) -> None:
         """Adding it again, as botocore does when a reply is lost, changes nothing."""
         _retry_conflicts(lambda attempt: self._add(receipt, random.randrange(2**attempt)))
+        if (actor := receipt.actor_id or "") != _plain_spelling(actor):
+            # It does not expire, since the long-term memory that it leads to does not.
+            key = Key(_spellings_pk(receipt.tenant_id, actor), receipt.caller)
+            index = {"index2_pk": f"caller#{receipt.caller}", "index2_sk": "spelling"}
+            self._table.put(key, {"format": 1, "actor_id": actor} | index)
+
+    def spellings_of(self, tenant_id: str | None, actor_id: str) -> set[str]:
+        """An actor id is stored as it was sent, so one email can be several actors."""
+        seen = self._table.query("pk = :pk", pk=_spellings_pk(tenant_id, actor_id))
+        return {actor_id, _plain_spelling(actor_id), *(item["actor_id"] for item in seen)}
 
     def receipt(self, request_id: str) -> Receipt | None:
         found = _unexpired([self._table.get(Key.single("request", request_id))])
@@ -120,6 +131,15 @@ def _total_update(receipt: Receipt, part: int, times: int) -> Update:
         "cost_usd": times * summary.cost_usd,
     }
     return Update(key, changes, added)
+
+
+def _plain_spelling(actor_id: str) -> str:
+    """Only an email means the same in any letter case."""
+    return actor_id.lower() if "@" in actor_id else actor_id
+
+
+def _spellings_pk(tenant_id: str | None, actor_id: str) -> str:
+    return f"usage#{memory_ids.actor_key(tenant_id, _plain_spelling(actor_id))}"
 
 
 def _usage_key(receipt: Receipt, name: str) -> Key:

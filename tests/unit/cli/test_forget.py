@@ -69,13 +69,18 @@ def test_forget_erases_all_that_each_caller_stored_and_nobody_elses(stored, upgr
     assert not any(item.keys() & {"actor_id", "rep", "index2_pk"} for item in items)
 
 
-def test_an_email_in_capitals_also_names_the_web_apps_user(invoke, aws, monkeypatch):
+@pytest.mark.parametrize("typed", ["ana@acme.example", "Ana@Acme.example", "aNA@acme.example"])
+def test_an_email_names_one_person_in_any_letter_case(invoke, aws, monkeypatch, typed):
     monkeypatch.setattr(Target, "outputs", {"MemoryId": MEMORY_ID, "TableName": aws.table_name})
-    for actor in ("Ana@Acme.example", "ana@acme.example"):
+    for actor in ("Ana@Acme.example", "ANA@ACME.EXAMPLE", "ana@acme.example", "aB3", "Ab3"):
         assert invoke({"prompt": "Hello", "actor_id": actor})["ok"]
-    flags = ("--actor", "Ana@Acme.example", "--stage", "dev", "--json")
-    assert morpheus("usage", *flags).json["total"]["requests"] == 2
-    assert morpheus("forget", *flags, "--yes").json["erased"]["turns"] == 2
+    assert invoke({"prompt": "Hello", "actor_id": "Ana@Acme.example", "tenant_id": "other"})["ok"]
+    for actor, count in ((typed, 3), ("aB3", 1)):
+        flags = ("--actor", actor, "--stage", "dev", "--json")
+        assert morpheus("usage", *flags).json["total"]["requests"] == count
+        assert morpheus("forget", *flags, "--yes").json["erased"]["turns"] == count
+    naming = Table(aws.table_name).scan("attribute_exists(actor_id)")
+    assert sorted(item["actor_id"] for item in naming) == ["Ab3", *["Ana@Acme.example"] * 2]
 
 
 @pytest.mark.parametrize(

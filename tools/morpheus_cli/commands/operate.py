@@ -126,4 +126,7 @@ def forget(
         erased = {"items": forget_seller(target, str(seller))}
     counts = ", ".join(f"{count} {kind.replace('_', ' ')}" for kind, count in erased.items())
     hint = " Check the spelling and --tenant. A session that named an actor goes with --actor."
-    report(f"Erased {counts}.{'' if any(erased.values()) else hint}", as_json, erased=erased)
+    if any(erased.values()):
+        later = " HubSpot's copies lose the name at enrichment's next rounds."
+        hint = later if erased.get("names_on_corrections") else ""
+    report(f"Erased {counts}.{hint}", as_json, erased=erased)

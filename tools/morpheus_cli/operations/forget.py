@@ -32,10 +32,11 @@ DAYS_TO_DELETE = 7  # that DynamoDB may take, once an item has expired
 
 def forget_actor(target: Target, tenant_id: str | None, actor_id: str) -> dict[str, int]:
     erased, scan = Counter[str](), _may_hold_unindexed_drafts(target)
-    for spelling in memory_ids.spellings_of(actor_id):
-        erased.update(_erase(target, tenant_id, spelling, "", scan))
+    for spelling in Ledger(target.table).spellings_of(tenant_id, actor_id):
         caller = memory_ids.actor_key(tenant_id, spelling)
+        # First, since `_erase` ends by erasing the spelling, which a second attempt would need.
         erased.update(names_on_corrections=authors.erase(target.table, caller, spelling))
+        erased.update(_erase(target, tenant_id, spelling, "", scan))
     return dict(erased)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 from agentcore.usage.items import Feedback, Total
 from agentcore.usage.ledger import Ledger
 from morpheus_cli.client.target import Target
-from morpheus_llm.memory_ids import actor_key, spellings_of
+from morpheus_llm.memory_ids import actor_key
 
 GROUPS = {"rep": ("tenant_id", "actor_id"), "workflow": ("workflow",), "day": ("day",)}
 _NOTHING = {"requests": 0, "failed": 0, "cost_usd": 0.0, "up": 0, "down": 0}
@@ -20,7 +20,7 @@ def usage(target: Target, days: int, tenant_id: str | None, actor_id: str | None
     first = last - timedelta(days=days - 1)
     ledger = Ledger(target.table)
     if actor_id:
-        callers = [actor_key(tenant_id, each) for each in spellings_of(actor_id)]
+        callers = [actor_key(tenant_id, each) for each in ledger.spellings_of(tenant_id, actor_id)]
         found = [item for each in callers for item in ledger.between(first, last, each)]
     else:
         found = ledger.between(first, last)
