@@ -4,8 +4,8 @@ import gc
 import json
 import os
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,9 +28,10 @@ def main(project: Path, extend: "Extend | None" = None) -> None:
         # Before CDK is imported, which takes seconds, so that a bad setting is refused at once.
         stage = stage_from_context(_cli_context(), os.environ, project)
         start_asking(stage, project)  # and so that this runs meanwhile
-        from aws_cdk import App
+        with _left_in_memory_at_exit():
+            from aws_cdk import App
 
-        from morpheus_cdk.app import add_stage
+            from morpheus_cdk.app import add_stage
 
         app = App()
         add_stage(app, stage, project, extend)
@@ -41,6 +42,19 @@ def main(project: Path, extend: "Extend | None" = None) -> None:
         if "Validation failed" not in str(error):
             raise
         sys.exit(str(error))  # CDK's list of what is wrong says it all
+
+
+@contextmanager
+def _left_in_memory_at_exit() -> Iterator[None]:
+    """Python would take a tenth of a synthesis to collect CDK's classes as it ends.
+
+    Earlier objects are frozen too. A module that is still held then has its globals cleared
+    instead, which closes any file that app.py left open. A frozen cycle holds them to the end.
+    """
+    earlier_modules: list[object] = [*sys.modules.values()]
+    earlier_modules.append(earlier_modules)
+    yield
+    gc.freeze()
 
 
 def _cli_context() -> dict[str, Any]:

@@ -1,7 +1,10 @@
 """Extensions, declarations and the Morpheus construct, in projects of their own."""
 
 import json
+import os
 import shutil
+import subprocess
+import sys
 import zipfile
 from unittest import mock
 
@@ -298,3 +301,24 @@ def test_a_corpus_is_checked_again_when_it_gains_what_no_bundle_takes(tmp_path):
     before = needs._digest_of_inputs(stage, project)
     (project / "corpora/playbook/pricing").symlink_to(tmp_path / "cdk")
     assert needs._digest_of_inputs(stage, project) != before
+
+
+def test_files_that_the_app_leaves_open_keep_their_text(tmp_path):
+    opening = "file = open({0!r}, 'w')\nfile.write({0!r})\ndef uses_the_globals(): ...\n"
+    app = f"""
+import pathlib, helper
+from morpheus_cdk.main import main
+{opening.format("before")}
+def extend(morpheus):
+    morpheus.notes = open("during", "w")
+    morpheus.notes.write("during")
+main(pathlib.Path.cwd(), extend)
+"""
+    shutil.copytree(PROJECT / "cdk/stages", tmp_path / "cdk/stages")
+    write_files(tmp_path, {"app.py": app, "helper.py": opening.format("imported")})
+    context = {"stage": "dev", "aws:cdk:bundling-stacks": []}
+    env = os.environ | {"CDK_CONTEXT_JSON": json.dumps(context), "CDK_OUTDIR": "out"}
+    done = subprocess.run([sys.executable, "app.py"], cwd=tmp_path, env=env, capture_output=True)
+    assert done.returncode == 0 and b"Exception ignored" not in done.stderr, done.stderr
+    for name in ("imported", "before", "during"):
+        assert (tmp_path / name).read_text() == name
