@@ -142,7 +142,7 @@ def test_the_same_code_gives_the_same_bytes_in_another_folder_and_cache(copy, mo
     assert (there.digest, there.path.read_bytes()) == (here.digest, here.path.read_bytes())
 
 
-def test_what_changes_which_bundle(copy):
+def test_what_changes_which_bundle(copy, monkeypatch):
     folder = copy()
 
     def digests(**overrides):
@@ -160,6 +160,9 @@ def test_what_changes_which_bundle(copy):
     assert changed(**{"memory.expiry_days": "9"}) == [False, False, False]
     assert changed(**{"agents.dialler.max_turns": "3"}) == [True, False, False]
     assert changed(**{"enrichment.fresh_days": "3"}) == [False, True, True]
+    with monkeypatch.context() as patched:
+        patched.setattr(bundling, "TRACING_LAUNCHER", b"# edited")
+        assert changed() == [True, False, False]
     with (folder / "morpheus_llm/models.py").open("a") as file:
         file.write("# edited\n")
     assert changed() == [True, True, True]

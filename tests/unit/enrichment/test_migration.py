@@ -12,7 +12,7 @@ from morpheus_llm import aws as clients
 from morpheus_sales.identity import Seller
 from morpheus_sales.queues import Message
 from morpheus_sales.scores import load_score
-from morpheus_sales.sellers import migration
+from morpheus_sales.sellers import authors, corrections, migration
 from tests.cli import morpheus
 
 ITEMS = [
@@ -96,3 +96,11 @@ def test_what_an_older_command_writes_later_is_moved_too(pipeline, stage, later)
 def test_forgetting_takes_earlier_columns(released, stage, pipeline):
     assert morpheus("forget", "--seller", "Cedar Works", "--yes").code == 0
     assert "cedar" not in str(pipeline.items()).lower()
+
+
+def test_a_correction_to_a_name_keeps_its_author_when_the_key_changes(released, pipeline):
+    [elm] = pipeline.store.load(["name:elm"]).values()
+    corrections.correct(pipeline.store, elm, {"employees": "9"}, "ana")
+    migration.migrate(pipeline.store)
+    assert not any(item["pk"] == "seller#name:elm" for item in pipeline.items())
+    assert authors.erase(pipeline.table, "no caller", "ana") == 1

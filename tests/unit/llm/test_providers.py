@@ -1,6 +1,7 @@
 import asyncio
 import json
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -346,8 +347,10 @@ def test_a_servers_tool_that_clashes_is_refused_or_left_out(service, model, stan
     assert offered["tavily_search"]["description"] == "Our own."
 
 
-def test_threads_that_start_together_share_one_set_of_clients():
+def test_threads_that_start_together_share_one_set_of_clients(monkeypatch):
+    monkeypatch.setattr(aws.boto3, "Session", lambda: time.sleep(0.1))  # so that they overlap
     aws.reset_clients()
     with ThreadPoolExecutor(8) as pool:
         made = list(pool.map(lambda _: aws.clients(), range(8)))
+    aws.reset_clients()
     assert len(set(made)) == 1

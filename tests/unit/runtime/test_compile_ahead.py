@@ -82,3 +82,21 @@ def test_a_record_is_used_only_once_it_is_whole():
             assert output.take("a.py", source) is None
             os.write(output.file.fileno(), piece)
         assert output.take("a.py", source).co_names == ("TEXT",)
+
+
+def test_half_a_size_is_not_taken_for_a_smaller_record(monkeypatch):
+    code = marshal.dumps(compile(b"", "a.py", "exec"))
+    record = marshal.dumps((("a.py", source_hash(b"")), code)).ljust(1000)
+    whole, output = len(record).to_bytes(SIZE_BYTES) + record, compile_ahead._Output()
+    rest, read = [whole[3:]], os.pread
+
+    def read_as_the_helper_writes_on(descriptor, size, at):
+        found = read(descriptor, size, at)
+        os.write(descriptor, rest.pop() if rest else b"")
+        return found
+
+    with output.file:
+        os.write(output.file.fileno(), whole[:3])
+        monkeypatch.setattr(os, "pread", read_as_the_helper_writes_on)
+        assert output.take("a.py", b"") is None
+        assert output.take("a.py", b"").co_filename == "a.py"

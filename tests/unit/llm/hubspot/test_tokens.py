@@ -255,3 +255,12 @@ def test_a_secret_that_is_no_grant_is_not_quoted(store, text):
     assert "marker" not in caught.value.message
     assert caught.value.__suppress_context__
     assert "standin" not in repr(FIRST)
+
+
+def test_hubspots_tools_are_listed_early_if_it_keeps_no_sessions(standins):
+    server = standins["hubspot_mcp"]
+    server.plain_json = True
+    assert mcp(standins).list_tools_sync()
+    eventually(lambda: server.counts["notifications/initialized"])
+    order = [call.operation for call in server.calls]
+    assert order[-3:] == ["initialize", "tools/list", "notifications/initialized"]
