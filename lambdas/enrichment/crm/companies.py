@@ -120,9 +120,8 @@ class Companies:
         # Format 1 kept no links, so there the sources tell whose facts a company holds.
         if result or any(match.status == REVIEW for match in company.matches):
             return not result or not self._sources_are_its_own(company)
-        return bool(company.seller and company.seller.domain) and not self._sources_are_its_own(
-            company
-        )
+        has_domain = bool(company.seller and company.seller.domain)
+        return has_domain and not self._sources_are_its_own(company)
 
     def _sources_are_its_own(self, company: Company) -> bool:
         sources = company.properties.get(SOURCES, "")

@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterable
 
 from morpheus_llm.aws.table import Item, Key, Table
-from morpheus_sales.sellers.indexes import UNRANKED
+from morpheus_sales.sellers.indexes import UNRANKED, key_in
 from morpheus_sales.sellers.records import CORRECTED, FROM_COLUMN, Supplied, item_key
 
 ERASED_AUTHOR = "an erased user"
@@ -46,7 +46,7 @@ def erase(table: Table, caller: str, actor_id: str) -> int:
     erased, long_ago = 0, time.time() - SECONDS_TO_WRITE
     for author in (_author(caller, ""), _author(None, actor_id)):
         for noted in table.query("index2_pk = :author", "index2", author=author):
-            erased += _erase_from(table, table.get(Key(noted["pk"], "seller")) or {}, author)
+            erased += _erase_from(table, table.get(item_key(key_in(noted))) or {}, author)
             table.delete(Key(noted["pk"], noted["sk"]), "#at < :long_ago", long_ago=long_ago)
     return erased
 

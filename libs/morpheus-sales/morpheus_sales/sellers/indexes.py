@@ -80,7 +80,7 @@ def rank_attributes(record: Record, rubric: str, settings: EnrichmentSettings) -
 def ranking(table: Table, prefix: str, first_page: int) -> Iterator[tuple[str, str]]:
     """The ranks that start with the prefix, in order, each with its seller's key."""
     items = _merged(table, "index2", "rank", "BETWEEN :a AND :z", first_page, **_range(prefix))
-    return ((item["index2_sk"], _key_in(item)) for item in items)
+    return ((item["index2_sk"], key_in(item)) for item in items)
 
 
 def any_ranked(table: Table) -> bool:
@@ -96,7 +96,7 @@ def unranked(table: Table, rubric: str) -> Iterator[str]:
     """The keys of the sellers that were last ranked under another rubric."""
     edges = _range(f"{rubric}#")
     for test, edge in (("< :edge", edges["a"]), ("> :edge", edges["z"])):
-        yield from map(_key_in, _merged(table, "index2", "rank", test, 100, edge=edge))
+        yield from map(key_in, _merged(table, "index2", "rank", test, 100, edge=edge))
 
 
 def _range(prefix: str) -> dict[str, str]:
@@ -104,7 +104,7 @@ def _range(prefix: str) -> dict[str, str]:
     return {"a": prefix, "z": prefix[:-1] + "$"}
 
 
-def _key_in(item: Item) -> str:
+def key_in(item: Item) -> str:
     return str(item["pk"]).removeprefix("seller#")
 
 

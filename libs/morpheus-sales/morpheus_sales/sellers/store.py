@@ -231,10 +231,10 @@ class Store:
         changes |= indexes.UNRANKED  # in case this process stops here
         add = {"revision": 1, "confirmed_names": set(confirmed)}
         authors.note(self.table, key, values.values())
-        if stored := self.update(key, changes, add):
-            return (record := self.read(stored)) and self.rerank(record)
-        authors.expire(self.table, key, values.values())
-        return None
+        if not (item := self.update(key, changes, add)):
+            authors.expire(self.table, key, values.values())
+        stored = self.read(item)
+        return stored and self.rerank(stored)
 
     def rerank(self, record: Record) -> Record:
         """The record, ranked again and marked for HubSpot if its facts or the rubric changed."""
