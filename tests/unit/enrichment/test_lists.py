@@ -18,7 +18,7 @@ from morpheus_llm.errors import MorpheusError
 from morpheus_local.standins.bedrock.scripts.seller import answer
 from morpheus_sales.identity import Seller
 from morpheus_sales.scores import load_score, load_scores
-from morpheus_sales.sellers import authors, corrections, erasure, lists
+from morpheus_sales.sellers import authors, corrections, erasure, indexes, lists
 from morpheus_sales.sellers.days import DAY
 from morpheus_sales.settings import EnrichmentSettings
 from tests.aws_calls import unrecorded
@@ -244,6 +244,24 @@ def test_an_erased_seller_leaves_nothing_about_its_authors(enrich, pipeline):
     enrich([["Company", "Staff"], ["Acme", "44"]], "--field", "employees=Staff")
     assert morpheus("forget", "--seller", "Acme", "--yes").code == 0
     assert "cme" not in str(pipeline.items())
+
+
+def test_a_seller_stays_in_the_ranking_while_it_is_corrected(enrich, pipeline, monkeypatch):
+    enrich([["Website"], [ACME]])
+    store, update, ranked, rivals = pipeline.store, Table.update, [], [{"country": "Spain"}]
+    [acme] = store.load([ACME]).values()
+
+    def watched(table, key, *arguments, **values):
+        if key.sk == "seller" and rivals:  # another correction gets in first
+            corrections.correct(store, acme, rivals.pop(), "Bo")
+        item = update(table, key, *arguments, **values)
+        ranked.append([key for _, key in indexes.ranking(table, f"{store.rubric}#", 10)])
+        return item
+
+    monkeypatch.setattr(Table, "update", watched)
+    facts = corrections.correct(store, acme, {"employees": "9"}, "Ana").facts(store.settings)
+    assert (facts["employees"].by, facts["country"].by) == ("Ana", "Bo")
+    assert ranked and all(keys == [ACME] for keys in ranked)
 
 
 def test_the_longest_keys_fit_the_table(enrich, pipeline):

@@ -226,24 +226,29 @@ class Store:
     def supply(
         self, key: str, values: Mapping[str, Supplied | None], confirmed: Iterable[str] = ()
     ) -> Record | None:
-        """Set or withdraw supplied values, by attribute. None if the seller has been erased."""
-        changes: Item = {name: value and value.model_dump_json() for name, value in values.items()}
-        changes |= indexes.UNRANKED  # in case this process stops here
-        add = {"revision": 1, "confirmed_names": set(confirmed)}
+        """Set or withdraw supplied values, by attribute. None if the seller has been erased.
+
+        The new rank is part of the same write, so the seller is never out of the ranking.
+        """
+        texts: Item = {name: value and value.model_dump_json() for name, value in values.items()}
+        confirmed = set(confirmed)
+        add = {"revision": 1, "confirmed_names": confirmed}
         authors.note(self.table, key, values.values())
-        if not (item := self.update(key, changes, add)):
-            authors.expire(self.table, key, values.values())
-        stored = self.read(item)
-        return stored and self.rerank(stored)
+        while record := self.load([key]).get(key):
+            record.supplied = {name: v for name, v in {**record.supplied, **values}.items() if v}
+            record.confirmed_names |= confirmed
+            changes = texts | self._changed_result(self._with_score(record))
+            if item := self.update(key, changes, add, UNCHANGED, seen=record.revision):
+                return self.read(item)
+        authors.expire(self.table, key, values.values())
+        return None
 
     def rerank(self, record: Record) -> Record:
         """The record, ranked again and marked for HubSpot if its facts or the rubric changed."""
         rank = indexes.rank_attributes(record, self.rubric, self.settings)["index2_sk"] or ""
         if record.index2_sk == rank:
             return record
-        changes = self._result_attributes(
-            record, bool(record.research or record.companies or record.score)
-        )
+        changes = self._changed_result(record)
         item = self.update(record.key, changes, {"revision": 1}, UNCHANGED, seen=record.revision)
         return self.read(item) or record  # whoever changed it meanwhile has done the same
 
@@ -304,6 +309,10 @@ class Store:
     def _with_score(self, record: Record) -> Record:
         record.score = record.score_as(record.listed_name, self.settings)
         return record
+
+    def _changed_result(self, record: Record) -> Item:
+        for_hubspot = bool(record.research or record.companies or record.score)
+        return self._result_attributes(record, for_hubspot)
 
     def _result_attributes(self, record: Record, for_hubspot: bool) -> Item:
         """The seller's score, rank and next step. A pending seller keeps its place in the queue."""
